@@ -1,0 +1,1 @@
+"""Speed, memory and distance from the optimum, measured beside the peers in one run."""

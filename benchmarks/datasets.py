@@ -1,0 +1,69 @@
+"""The public data sets that the tests and benchmarks read from a folder, and who made them."""
+
+import csv
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_svmlight_file
+
+FOLDER_VARIABLE = "SKLEARN_CLASSIC_DATA"
+
+# For each set: its file, and its makers with the place where it is published.
+SOURCES = {
+    "a9a": (
+        "a9a.svm.gz",
+        "B. Becker and R. Kohavi (UCI Adult), binarised by J. Platt; LIBSVM data",
+    ),
+    "a9a_test": ("a9a.test.svm.gz", "the test split of a9a"),
+    "abalone": ("abalone.csv", "W. Nash, T. Sellers, S. Talbot, A. Cawthorn and W. Ford; UCI"),
+    "california_housing": ("california_housing.npz", "R. K. Pace and R. Barry; 1990 US census"),
+    "cars": ("cars.csv", "M. Ezekiel; part of R"),
+    "cod_rna_std": ("cod_rna_std.npz", "A. Uzilov, J. Keegan and D. Mathews; LIBSVM data"),
+    "endometrial": ("endometrial.csv", "E. Asseryanis, G. Heinze and M. Schemper; R's brglm2"),
+    "ethanol": ("ethanol.csv", "N. D. Brinkman; R's lattice"),
+    "letter": ("letter.npz", "P. Frey and D. Slate; UCI"),
+    "logistic_reference": ("logistic_reference.csv", "fits published by UCLA, brglm2 and logistf"),
+    "magic": ("magic.npz", "R. Bock and others, MAGIC gamma telescope; UCI"),
+    "mcycle": ("mcycle.csv", "B. W. Silverman; R's MASS"),
+    "mnist": ("mnist.npz", "Y. LeCun, C. Cortes and C. Burges, from NIST data"),
+    "nist_loess": ("nist_loess.csv", "NIST/SEMATECH e-Handbook 4.1.4.4; fitted values by MathPHP"),
+    "nist_strd": ("nist_strd.json", "NIST Statistical Reference Datasets"),
+    "sms_spam": ("sms_spam.svm.gz", "T. Almeida and J. M. Gómez Hidalgo; UCI, as word counts"),
+    "svmguide1": ("svmguide1.npz", "J. Conrad, C.-W. Hsu, C.-C. Chang and C.-J. Lin; LIBSVM data"),
+    "ucla_admissions": ("ucla_admissions.csv", "UCLA Statistical Consulting Group (hypothetical)"),
+    "w8a": ("w8a.svm.gz", "J. Platt; LIBSVM data"),
+}
+
+
+class MissingDataError(FileNotFoundError):
+    """A data set is not in the data folder."""
+
+
+def load(name: str) -> dict[str, Any]:
+    """Read a set as a dict: of arrays (`X`, `y`, ...), of a table's columns, or of JSON."""
+    path = Path(os.environ.get(FOLDER_VARIABLE, "data")) / SOURCES[name][0]
+    if not path.exists():
+        raise MissingDataError(f"{path.name} is not in the data folder (${FOLDER_VARIABLE})")
+    if path.suffix == ".npz":
+        with np.load(path) as arrays:
+            return dict(arrays)
+    if path.suffix == ".gz":
+        X, y = load_svmlight_file(path, n_features=123 if name.startswith("a9a") else None)
+        # LIBSVM and LIBLINEAR take only 32-bit indices.
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        return {"X": X, "y": y}
+    text = path.read_text(encoding="utf-8")
+    if path.suffix == ".json":
+        return json.loads(text)
+    header, *rows = csv.reader(text.splitlines())
+    return {key: _column(values) for key, *values in zip(header, *rows, strict=True)}
+
+
+def _column(values: list[str]) -> np.ndarray:
+    try:
+        return np.array(values, dtype=float)
+    except ValueError:
+        return np.array(values)

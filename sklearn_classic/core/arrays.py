@@ -1,0 +1,30 @@
+"""The kinds of array that pass through the package."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+# Checked rows: a NumPy array, a CSR array, or a Dask array that is chunked by rows only.
+Matrix: TypeAlias = Any
+# Whatever the caller passed, or gets back: arrays, lists, frames, sparse or Dask arrays.
+Data: TypeAlias = Any
+
+# A block of rows this large stays in the processor's cache between two operations on it.
+BLOCK_BYTES = 2**22
+
+
+def is_lazy(data: Data) -> bool:
+    """Tell a Dask collection from other input, without importing Dask."""
+    dask = sys.modules.get("dask")
+    return dask is not None and dask.is_dask_collection(data)
+
+
+def row_slices(n_rows: int, n_columns: int, block_bytes: int = BLOCK_BYTES) -> list[slice]:
+    """Cut rows into blocks of about `block_bytes` in float64."""
+    step = max(1, block_bytes // (8 * max(1, n_columns)))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

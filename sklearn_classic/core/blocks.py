@@ -1,0 +1,140 @@
+"""One block of the design matrix: raw rows that act as centred and scaled ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import Floats, Mask, Matrix, row_slices
+
+# Centring by algebra, X @ v - mean @ v, costs the digits of mean / spread. Past this ratio a
+# column is centred value by value. Such a column is over 94% full, so sparse rows stay sparse.
+_FAR = 4.0
+# A multiplication in SciPy's sparse product costs about as much as this many in BLAS.
+_SPARSE_COST = 200
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map from a row x to its design row: [1, (x - center) / scale].
+
+    Without an `intercept` there is no leading 1, and `center` is 0. `constant` marks the columns
+    that add nothing to the intercept, or that are zero where there is none; their scale is 1.
+    """
+
+    center: Floats
+    scale: Floats
+    constant: Mask
+    intercept: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.scale) + self.intercept
+
+    @cached_property
+    def far(self) -> Mask:
+        return np.abs(self.center) > np.where(self.constant, 0, _FAR * self.scale)
+
+    def to_caller(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Turn design coefficients, (width,) or (width, m), into raw ones and the intercept."""
+        coef = (theta[int(self.intercept) :].T / self.scale).T
+        return coef, (theta[0] if self.intercept else 0.0) - self.center @ coef
+
+    def from_caller(self, coef: Floats, intercept: Floats | float) -> Floats:
+        """The inverse of `to_caller`."""
+        slopes = (coef.T * self.scale).T
+        if not self.intercept:
+            return slopes
+        return np.concatenate([[intercept + self.center @ coef], slopes])
+
+
+class Block:
+    """Rows Z of the design matrix, in float64. `raw` holds them as the caller gave them."""
+
+    def __init__(self, raw: Matrix, scaling: Scaling) -> None:
+        self.raw = raw
+        self.scaling = scaling
+
+    def __len__(self) -> int:
+        return self.raw.shape[0]
+
+    @cached_property
+    def _shifted(self) -> tuple[Matrix, Floats]:
+        """Rows with their far columns centred, and the part of the centre that is left to do."""
+        center, far = self.scaling.center, self.scaling.far
+        if not far.any():
+            return self.raw.astype(np.float64, copy=False), center
+        if not sparse.issparse(self.raw):
+            return self.raw - center, np.zeros_like(center)
+        shift = np.where(far, center, 0)
+        ones = sparse.csr_array(np.ones((len(self), 1)))
+        return self.raw - ones @ sparse.csr_array(shift[None]), center - shift
+
+    def dense(self) -> Floats:
+        """Z as a new dense array."""
+        scaling = self.scaling
+        Z = np.empty((len(self), scaling.width))
+        columns = Z[:, int(scaling.intercept) :]
+        Z[:, : int(scaling.intercept)] = 1
+        raw = self.raw.toarray() if sparse.issparse(self.raw) else self.raw
+        np.subtract(raw, scaling.center, out=columns)
+        columns /= scaling.scale
+        return Z
+
+    def split(self) -> list[tuple[slice, "Block"]]:
+        """Pieces small enough to make dense, with their rows. Only sparse blocks have several."""
+        pieces = row_slices(len(self), self.scaling.width)
+        return [(rows, Block(self.raw[rows], self.scaling)) for rows in pieces]
+
+    def dot(self, theta: Floats) -> Floats:
+        """Z @ theta, for a vector or a matrix."""
+        values, offset = self._shifted
+        first = int(self.scaling.intercept)
+        slopes = (theta[first:].T / self.scaling.scale).T
+        product = values @ slopes
+        product += (theta[0] if first else 0.0) - offset @ slopes
+        return product
+
+    def tdot(self, residual: Floats) -> Floats:
+        """Z.T @ residual, for a vector or a matrix."""
+        values, offset = self._shifted
+        total = residual.sum(axis=0)
+        slopes = ((residual.T @ values - np.multiply.outer(total, offset)) / self.scaling.scale).T
+        return np.concatenate([[total], slopes]) if self.scaling.intercept else slopes
+
+    def gram(self, weights: Floats) -> Floats:
+        """Z.T @ diag(weights) @ Z, for weights >= 0."""
+        values, offset = self._shifted
+        inner = _weighted_gram(values, weights)
+        sums, total = weights @ values, weights.sum()
+        centred = sums - total * offset
+        inner -= np.outer(offset, centred) + np.outer(sums, offset)
+        scale, first = self.scaling.scale, int(self.scaling.intercept)
+        gram = np.empty((self.scaling.width,) * 2)
+        gram[first:, first:] = inner / np.outer(scale, scale)
+        if first:
+            gram[0, 0] = total
+            gram[0, 1:] = gram[1:, 0] = centred / scale
+        return gram
+
+    def gram_diagonal(self, weights: Floats) -> Floats:
+        """The diagonal of `gram`, for designs too wide to form the rest."""
+        values, offset = self._shifted
+        total = weights.sum()
+        squares = weights @ (values * values) - offset * (2 * (weights @ values) - total * offset)
+        diagonal = np.maximum(squares, 0) / self.scaling.scale**2
+        return np.concatenate([[total], diagonal]) if self.scaling.intercept else diagonal
+
+
+def _weighted_gram(values: Matrix, weights: Floats) -> Floats:
+    n_rows, n_columns = values.shape
+    if not sparse.issparse(values):
+        rooted = values * np.sqrt(weights)[:, None]
+        return rooted.T @ rooted
+    if _SPARSE_COST * np.square(np.diff(values.indptr), dtype=float).sum() < n_rows * n_columns**2:
+        return (values.T @ (sparse.diags_array(weights) @ values)).toarray()
+    gram = np.zeros((n_columns, n_columns))
+    for rows in row_slices(n_rows, n_columns):
+        gram += _weighted_gram(values[rows].toarray(), weights[rows])
+    return gram

@@ -1,0 +1,105 @@
+"""The design matrix: X as weighted blocks of rows, on centred and scaled columns.
+
+A solver that touches X only through a `Design` is well conditioned in any units, and runs
+unchanged on dense, sparse, memory-mapped and Dask input.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import BLOCK_BYTES, Floats, Indices, Mask, Matrix, is_lazy
+from .blocks import Block, Scaling
+from .features import column_label
+from .moments import column_moments
+from .storage import Combine, stored_rows
+
+
+def add(left: Any, right: Any) -> Any:
+    """Sum two results of blocks: tuples item by item, and lists end to end."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return left + right
+
+
+class Design:
+    """The matrix Z with rows [1, (x - center) / scale], which is never formed as a whole.
+
+    Columns have weighted mean 0 and variance 1; without an intercept, root mean square 1. A
+    constant column is all zeros in Z. `standardize=False` leaves the columns raw.
+
+    Each method is one pass over the rows. To do several things in one pass, give `reduce` a
+    function of a `Block`. It may run on another thread or machine, so it must be pure.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        weights: Floats,
+        *,
+        intercept: bool = True,
+        standardize: bool = True,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        self.rows = stored_rows(X)
+        self.n_rows, self.n_columns = X.shape
+        self.is_sparse = sparse.issparse(X)
+        self.is_lazy = is_lazy(X)
+        self.weights = weights
+        self.moments = self.rows.fold(column_moments, [weights], operator.add)
+        self.total_weight = self.moments.weight
+
+        mean, variance = self.moments.mean, self.moments.variance
+        if not np.isfinite(variance).all():
+            raise ValueError(
+                f"The spread of {column_label(names, int(np.argmin(np.isfinite(variance))))} is "
+                "outside the range 1e-140 to 1e140 that float64 can square. Rescale it."
+            )
+        spread = np.sqrt(variance) if intercept else np.hypot(np.sqrt(variance), mean)
+        self.constant: Mask = spread == 0
+        center = mean if intercept and standardize else np.zeros_like(mean)
+        scale = np.where(self.constant, 1, spread) if standardize else np.ones_like(mean)
+        self.scaling = Scaling(center, scale, self.constant, intercept)
+        self.width = self.scaling.width
+
+        # Rows that make a single block are centred once, not on every pass.
+        single = not self.is_lazy and (self.is_sparse or 8 * X.size <= BLOCK_BYTES)
+        self._only_block = Block(X, self.scaling) if single else None
+
+    def reduce(self, function: Callable[..., Any], *vectors: Any, combine: Combine = add) -> Any:
+        """Join `function(block, *the block's rows of each vector)` over all blocks, in order."""
+        if self._only_block is not None:
+            return function(self._only_block, *vectors)
+        return self.rows.fold(partial(_on_block, function, self.scaling), vectors, combine)
+
+    def stack(self, function: Callable[..., Any], *vectors: Any) -> Floats:
+        """Like `reduce`, for a function that gives one result for each row."""
+        return np.concatenate(self.reduce(partial(_listed, function), *vectors))
+
+    def dot(self, theta: Floats) -> Floats:
+        """Z @ theta."""
+        return self.stack(partial(Block.dot, theta=theta))
+
+    def tdot(self, residual: Floats) -> Floats:
+        """Z.T @ residual."""
+        return self.reduce(Block.tdot, residual)
+
+    def gram(self, weights: Floats) -> Floats:
+        """Z.T @ diag(weights) @ Z, for weights >= 0."""
+        return self.reduce(Block.gram, weights)
+
+    def take(self, indices: Indices) -> Block:
+        """Some rows of Z, in memory."""
+        return Block(self.rows.take(indices), self.scaling)
+
+
+def _on_block(function: Callable[..., Any], scaling: Scaling, raw: Matrix, *vectors: Any) -> Any:
+    return function(Block(raw, scaling), *vectors)
+
+
+def _listed(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    return [function(*arguments)]

@@ -1,0 +1,94 @@
+"""The base of every estimator: one way into `fit`, and one way out to predictions."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .arrays import BLOCK_BYTES, Data, Matrix, is_lazy, row_slices
+from .features import check_features
+from .params import SHARED_RULES, Rule
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose fitted attributes, private ones too, all end in an underscore."""
+
+    # A rule for each parameter that SHARED_RULES lacks, or that has another range here.
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+    _takes_sparse: ClassVar[bool] = True
+
+    @property
+    def _takes_dask(self) -> bool:
+        return False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
+
+    def _check_params(self) -> None:
+        """Check each parameter alone. Subclasses extend this to check them against each other."""
+        rules = {**SHARED_RULES, **self._rules}
+        for name, value in self.get_params(deep=False).items():
+            rules[name].check(name, value)
+
+    def _checked_rows(self, X: Data) -> Matrix:
+        """Check rows that are to be predicted against what the fit saw."""
+        check_is_fitted(self)
+        return check_features(self, X, reset=False)
+
+    def _map_rows(self, function: Callable[[Any, Matrix], Any], X: Data) -> Data:
+        """Check X, and apply `function(model, rows)` in bounded memory; lazily for a Dask array."""
+        X = self._checked_rows(X)
+        if is_lazy(X):
+            # The copy keeps a later refit from changing predictions that are not yet computed.
+            return _map_lazily(functools.partial(_map_blocks, function, copy.copy(self)), X)
+        return _map_blocks(function, self, X)
+
+
+def _map_blocks(function: Callable[[Any, Matrix], Any], model: Estimator, X: Matrix) -> Any:
+    if sparse.issparse(X):
+        return function(model, X)
+    if X.shape[0] == 0:
+        return function(model, np.zeros((1, X.shape[1])))[:0]
+    slices = row_slices(len(X), X.shape[1], 4 * BLOCK_BYTES)
+    return np.concatenate([function(model, X[rows]) for rows in slices])
+
+
+def _map_lazily(function: Callable[[Matrix], Any], X: Matrix) -> Data:
+    empty = function(np.zeros((0, X.shape[1])))
+    if empty.ndim == 1:
+        return X.map_blocks(function, drop_axis=1, meta=empty)
+    return X.map_blocks(function, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
+
+
+def fitting(method: Fit) -> Fit:
+    """Wrap `fit` or `partial_fit`: check the parameters, and restore the model on any failure.
+
+    `fit` starts with no fitted attributes, unless `warm_start` is set. The old ones are kept by
+    reference, so a fit that resumes must replace its arrays, never write into them.
+    """
+
+    @functools.wraps(method)
+    def wrapper(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            self._check_params()
+            if method.__name__ == "fit" and not getattr(self, "warm_start", False):
+                for name in before:
+                    if name.endswith("_") and not name.startswith("__"):
+                        delattr(self, name)
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, wrapper)

@@ -1,0 +1,112 @@
+"""Rules for constructor parameters, and the ones that mean the same in every estimator."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A test of one value, with the words for what passes it. Rules join with `|`."""
+
+    expected: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.expected}, or {other.expected}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+    def check(self, name: str, value: Any) -> None:
+        if not self.accepts(value):
+            raise ValueError(f"{name} must be {self.expected}; got {value!r}.")
+
+
+def number(
+    *,
+    above: float | None = None,
+    least: float | None = None,
+    below: float | None = None,
+    most: float | None = None,
+) -> Rule:
+    """A finite number: `above` and `below` are open bounds, `least` and `most` closed ones."""
+    bounds = {">": above, ">=": least, "<": below, "<=": most}
+    words = " and ".join(f"{sign} {bound:g}" for sign, bound in bounds.items() if bound is not None)
+
+    def accepts(value: Any) -> bool:
+        if not isinstance(value, Real) or isinstance(value, bool):
+            return False
+        value = float(value)
+        return (
+            math.isfinite(value)
+            and (above is None or value > above)
+            and (least is None or value >= least)
+            and (below is None or value < below)
+            and (most is None or value <= most)
+        )
+
+    return Rule(f"a finite number {words}".rstrip(), accepts)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def integer(least: int, most: int | None = None) -> Rule:
+    """A whole number within closed bounds."""
+    words = f">= {least}" if most is None else f"from {least} to {most}"
+    top = math.inf if most is None else most
+    return Rule(f"an integer {words}", lambda value: _is_integer(value) and least <= value <= top)
+
+
+def one_of(*options: str) -> Rule:
+    """One of a few strings."""
+    return Rule(
+        " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+    )
+
+
+def sequence_of(item: Rule, *, allow_empty: bool = False) -> Rule:
+    """A list, tuple, range, array or series whose items all pass `item`."""
+
+    def accepts(value: Any) -> bool:
+        listed = isinstance(value, list | tuple | range) or len(getattr(value, "shape", ())) > 0
+        return listed and (allow_empty or len(value) > 0) and all(map(item.accepts, value))
+
+    return Rule(f"a sequence in which each item is {item.expected}", accepts)
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+CALLABLE = Rule("a callable", callable)
+POSITIVE = number(above=0)
+NON_NEGATIVE = number(least=0)
+FRACTION = number(above=0, below=1)
+
+SHARED_RULES: Mapping[str, Rule] = {
+    "k": NON_NEGATIVE,
+    "eta": POSITIVE,
+    "tol": POSITIVE,
+    "max_iter": integer(1),
+    "batch_size": integer(1) | NONE,
+    "fit_intercept": BOOLEAN,
+    "standardize": BOOLEAN,
+    "warm_start": BOOLEAN,
+    "verbose": BOOLEAN | integer(0),
+    "n_jobs": Rule("an integer other than 0", lambda value: _is_integer(value) and value != 0)
+    | NONE,
+    "random_state": integer(0, 2**32 - 1)
+    | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+    | NONE,
+    "class_weight": Rule(
+        "a dict from labels to finite weights >= 0",
+        lambda value: isinstance(value, Mapping) and all(map(NON_NEGATIVE.accepts, value.values())),
+    )
+    | one_of("balanced")
+    | NONE,
+}

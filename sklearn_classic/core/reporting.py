@@ -1,0 +1,52 @@
+"""How a fit speaks to its caller: warnings, the reason for stopping, and progress bars."""
+
+import inspect
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from tqdm import tqdm
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the caller's line. On a Dask worker the warning goes to the client as well."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("sklearn_classic."):
+        frame, level = frame.f_back, level + 1
+    if distributed := sys.modules.get("distributed"):
+        distributed.warn(message, category, stacklevel=level)
+    else:
+        warnings.warn(message, category, stacklevel=level)
+
+
+def warn_unused(estimator: BaseEstimator, names: Iterable[str], reason: str) -> None:
+    """Warn of each of `names` that is not at its default, although `reason` leaves it no effect."""
+    defaults = inspect.signature(type(estimator)).parameters
+    for name in names:
+        value, default = getattr(estimator, name), defaults[name].default
+        if hasattr(value, "shape") and value.shape != ():
+            value = value.tolist()
+        if value != default:
+            warn(f"{name}={value!r} has no effect {reason}.")
+
+
+def record_stop(estimator: BaseEstimator, n_iter: Any, reason: str, advice: str | None) -> None:
+    """Store how an iteration ended. `advice` says what to change, and is None on convergence."""
+    estimator.n_iter_ = n_iter
+    estimator.stop_reason_ = reason
+    estimator.converged_ = advice is None
+    if advice is not None:
+        warn(f"{type(estimator).__name__} did not converge: {advice}", ConvergenceWarning)
+
+
+class ProgressBar(tqdm):
+    """A progress bar that is silent unless `verbose`. Use it as a context manager."""
+
+    # tqdm's watchdog is a thread that would outlive the fit.
+    monitor_interval = 0
+
+    def __init__(self, verbose: bool | int, desc: str, total: int | None = None, **style: Any):
+        super().__init__(disable=not verbose, desc=desc, total=total, **style)

@@ -1,0 +1,1 @@
+"""Least squares, logistic regression, the perceptron and quadratic features."""

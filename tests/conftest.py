@@ -1,0 +1,32 @@
+import os
+
+# SciPy reads this when it is first imported; without it scikit-learn skips one estimator check.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from benchmarks import datasets
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """Load a public data set by name, or skip the test where its file is absent."""
+
+    def load(name):
+        try:
+            return datasets.load(name)
+        except datasets.MissingDataError as error:
+            pytest.skip(str(error))
+
+    return load
