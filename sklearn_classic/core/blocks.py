@@ -106,7 +106,7 @@ class Block:
     def gram(self, weights: Floats) -> Floats:
         """Z.T @ diag(weights) @ Z, for weights >= 0."""
         values, offset = self._shifted
-        inner = _weighted_gram(values, weights)
+        inner = self._shifted_gram(weights)
         sums, total = weights @ values, weights.sum()
         centred = sums - total * offset
         inner -= np.outer(offset, centred) + np.outer(sums, offset)
@@ -117,6 +117,9 @@ class Block:
             gram[0, 0] = total
             gram[0, 1:] = gram[1:, 0] = centred / scale
         return gram
+
+    def _shifted_gram(self, weights: Floats) -> Floats:
+        return _weighted_gram(self._shifted[0], weights)
 
     def gram_diagonal(self, weights: Floats) -> Floats:
         """The diagonal of `gram`, for designs too wide to form the rest."""
