@@ -1,0 +1,249 @@
+"""What the two networks share: checking, starting or resuming a run, and storing its end."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Bunch
+
+from ..core import params
+from ..core.arrays import Data, Floats, Matrix
+from ..core.estimator import Estimator
+from ..core.features import check_features
+from ..core.reporting import ProgressBar, record_stop, warn_unused
+from .activations import ACTIVATIONS
+from .advice import stop_advice, warn_of_idle_parameters, warn_of_scale
+from .epochs import UpdateRule
+from .examples import Examples
+from .losses import Loss
+from .network import Backpropagation, Network, random_parameters
+from .optimizers import choose_optimizer
+from .training import SPLIT_STREAM, START_STREAM, Checkpoint, Plan, Run, train
+
+
+class NeuralNet(Estimator):
+    """A multilayer perceptron. Subclasses supply the targets and the output layer."""
+
+    _rules: ClassVar[Mapping[str, params.Rule]] = {
+        "hidden_layer_sizes": params.sequence_of(params.integer(1), allow_empty=True)
+        | params.integer(1),
+        "activation": params.one_of(*ACTIVATIONS),
+        "optimizer": params.one_of("adam", "sgd"),
+        "eta": params.POSITIVE | params.NONE,
+        "momentum": params.number(least=0, below=1),
+        "schedule": params.one_of("constant", "cosine"),
+        "dropout": params.number(least=0, below=1),
+        "tol": params.NON_NEGATIVE | params.NONE,
+        "n_iter_no_change": params.integer(1),
+        "target_loss": params.POSITIVE | params.NONE,
+        "early_stopping": params.BOOLEAN,
+        "validation_fraction": params.FRACTION,
+    }
+
+    coefs_: list[Floats]
+    intercepts_: list[Floats]
+    loss_curve_: list[float]
+    validation_loss_curve_: list[float] | None
+    converged_: bool
+
+    def _output_loss(self, n_outputs: int) -> Loss:
+        raise NotImplementedError
+
+    def _network(self) -> Network:
+        """The network that `coefs_` and `intercepts_` describe."""
+        loss = self._output_loss(len(self.intercepts_[-1]))
+        return Network([*self.coefs_, *self.intercepts_], ACTIVATIONS[self._activation_], loss)
+
+    def _network_in_training(self) -> Network:
+        """The same network, in the units that it is trained in."""
+        return self._network()
+
+    def _publish(self, network: Network) -> None:
+        self.coefs_, self.intercepts_ = list(network.weights), list(network.biases)
+
+    @property
+    def _has_weights(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def _training_rows(self, X: Data) -> Matrix:
+        rows = check_features(self, X, reset=not self._has_weights)
+        if sparse.issparse(rows) or isinstance(X, np.memmap):
+            return rows
+        # A frame is stored by column, where drawing a row would miss the cache at every value.
+        return np.ascontiguousarray(rows)
+
+    def _fit(self, examples: Examples) -> None:
+        """Run epochs until a stopping rule fires."""
+        self._prepare(examples)
+        validation = None
+        if self.early_stopping:
+            rng = self._stream(SPLIT_STREAM)
+            examples, validation = examples.split(self.validation_fraction, rng)
+        self._rows_seen_, self._mean_weight_ = 0, 0.0
+        eta, cosine = self._rate(), self.schedule == "cosine"
+        plan = Plan(eta, self.max_iter, cosine, self.target_loss, self.tol, self.n_iter_no_change)
+        run = self._train(examples, validation, plan)
+        record_stop(self, len(self.loss_curve_), run.stop_reason, stop_advice(plan, run))
+        # With no other rule, max_iter is no failure, but neither is it convergence.
+        self.converged_ = self.converged_ and run.stop_reason != "max_iter"
+
+    def _partial_fit(self, examples: Examples) -> None:
+        """Run one epoch."""
+        warn_unused(self, ["schedule", "early_stopping"], "in partial_fit")
+        self._prepare(examples)
+        run = self._train(examples, None, Plan(self._rate(), 1, target_loss=self.target_loss))
+        record_stop(self, len(self.loss_curve_), run.stop_reason, None)
+        self.converged_ = run.stop_reason == "target_loss"
+
+    def _prepare(self, examples: Examples) -> None:
+        """Draw the first weights, or check that the old ones can go on."""
+        if self.activation == "step":
+            raise ValueError(
+                "activation='step' has no gradient to train by: it serves from_weights, for "
+                "prediction. Train with 'sigmoid', 'tanh' or 'relu'."
+            )
+        hidden = self._hidden_sizes()
+        warn_of_idle_parameters(self, hidden)
+        self._activation_ = self.activation
+        if self._has_weights:
+            self._require_hidden_sizes()
+            return
+        warn_of_scale(examples, getattr(self, "feature_names_in_", None))
+        self._begin_history()
+        sizes = [examples.X.shape[1], *hidden, examples.n_outputs]
+        dtype = np.float32 if examples.X.dtype == np.float32 else np.float64
+        activation = ACTIVATIONS[self.activation]
+        parameters = random_parameters(sizes, activation, dtype, self._stream(START_STREAM))
+        self._publish(Network(parameters, activation, self._output_loss(sizes[-1])))
+
+    def _stream(self, number: int) -> np.random.Generator:
+        return np.random.default_rng([self._checkpoint_["seed"], number])
+
+    def _rate(self) -> float:
+        return float(self.eta or choose_optimizer(self.optimizer, self.momentum).usual_rate)
+
+    def _hidden_sizes(self) -> list[int]:
+        return [int(size) for size in np.atleast_1d(self.hidden_layer_sizes)]
+
+    def _require_hidden_sizes(self) -> None:
+        held = tuple(len(biases) for biases in self.intercepts_[:-1])
+        if list(held) != self._hidden_sizes():
+            raise ValueError(
+                f"hidden_layer_sizes={self.hidden_layer_sizes!r} does not match the network's "
+                f"weights, which have {held}. To start afresh, call fit with warm_start=False."
+            )
+
+    def _begin_history(self) -> None:
+        # default_rng draws from the system, where None would advance NumPy's global generator.
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31 - 1)
+        elif seed is None:
+            seed = np.random.default_rng().integers(2**32)
+        self._checkpoint_: dict[str, Any] = vars(Checkpoint(int(seed)))
+        self._rows_seen_, self._mean_weight_ = 0, 0.0
+        self.loss_curve_, self.validation_loss_curve_ = [], None
+        self.n_iter_, self.stop_reason_, self.converged_ = 0, None, False
+
+    def _train(self, examples: Examples, validation: Examples | None, plan: Plan) -> Run:
+        # Weights are measured against all those seen, or a chunk of one row would lose its own.
+        n_rows = len(examples.rows)
+        self._rows_seen_ += n_rows
+        self._mean_weight_ += (examples.mean_weight - self._mean_weight_) * (
+            n_rows / self._rows_seen_
+        )
+        rule = UpdateRule(
+            choose_optimizer(self.optimizer, self.momentum),
+            float(self.momentum),
+            int(min(self.batch_size or n_rows, n_rows)),
+            float(self.k),
+            float(self.dropout),
+            self._mean_weight_,
+        )
+        checkpoint = Checkpoint(**self._checkpoint_)
+        if len(checkpoint.memory) != rule.optimizer.n_memories:
+            # Another optimizer has run so far, and what it remembers means nothing to this one.
+            checkpoint = replace(checkpoint, steps=0, memory=())
+
+        bar = ProgressBar(self.verbose, type(self).__name__, plan.max_epochs, unit="epoch")
+
+        def report(loss: float) -> None:
+            bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
+            bar.update()
+
+        with bar, np.errstate(all="ignore"):
+            start = self._network_in_training()
+            run = train(start, checkpoint, examples, validation, rule, plan, report)
+        self._store(run)
+        return run
+
+    def _store(self, run: Run) -> None:
+        self._publish(run.network)
+        self._checkpoint_ = vars(run.checkpoint)
+        if run.validation_losses:
+            earlier = self.validation_loss_curve_ or []
+            unwatched = [math.nan] * (len(self.loss_curve_) - len(earlier))
+            self.validation_loss_curve_ = earlier + unwatched + run.validation_losses
+        self.loss_curve_ = self.loss_curve_ + run.losses
+
+    def _output_scores(self, X: Matrix) -> Floats:
+        with np.errstate(all="ignore"):
+            return _require_no_overflow(self._network().scores(X))
+
+    def activations(self, X: Data) -> list[Floats]:
+        """Show the forward pass, with no dropout.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        activations : list of arrays of shape (n_samples, n_units)
+            The output of each hidden layer, and last that of the output layer.
+        """
+        X = self._checked_rows(X)
+        network = self._network()
+        with np.errstate(all="ignore"):
+            *hidden, scores = network.forward(X)
+        _require_no_overflow(scores)
+        if self._activation_ == "step":
+            return [*hidden, network.activation.apply(scores, scores)]
+        return [*hidden, network.loss.outputs(scores)]
+
+    def _gradients(self, examples: Examples) -> Bunch:
+        """Backpropagate all the rows as one batch, in the units of training."""
+        if self._activation_ == "step":
+            raise ValueError("activation='step' has no gradient: it serves prediction only.")
+        network, n_rows = self._network_in_training(), examples.X.shape[0]
+        dtype = network.weights[0].dtype
+        gradient = replace(network, parameters=list(map(np.empty_like, network.parameters)))
+        backpropagate = Backpropagation(
+            network, gradient.parameters, n_rows, sparse.issparse(examples.X)
+        )
+        targets = examples.targets(np.arange(n_rows), dtype)
+        shares = (examples.weights / examples.weights.mean()).astype(dtype)[:, None]
+        scores, k = np.empty_like(targets), float(self.k)
+        with np.errstate(all="ignore"):
+            backpropagate(examples.X.astype(dtype, copy=False), targets, shares, scores)
+            loss = examples.mean_loss(network) + k * network.squared_norm()
+        _require_no_overflow(scores)
+        pairs = zip(gradient.weights, network.weights, strict=True)
+        return Bunch(
+            coefs=[total / n_rows + 2 * k * W for total, W in pairs],
+            intercepts=[total / n_rows for total in gradient.biases],
+            deltas=backpropagate.deltas,
+            loss=loss,
+        )
+
+
+def _require_no_overflow(scores: Floats) -> Floats:
+    if not np.isfinite(scores).all():
+        raise ValueError(
+            "X has values so large that the network's sums overflow. Scale it as the training "
+            "rows were scaled."
+        )
+    return scores

@@ -1,0 +1,292 @@
+"""The network that predicts classes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_expit, softmax
+from sklearn.utils import Bunch
+
+from ..core.arrays import Data, Floats, Matrix
+from ..core.classifier import Classifier, agreeing, logistic_probabilities
+from ..core.estimator import fitting
+from ..core.params import Rule, one_of
+from ..core.targets import Labels, check_labels, classes_for_partial_fit
+from .base import NeuralNet
+from .examples import Examples
+from .given import check_classes, check_layers
+from .losses import Loss, SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy
+
+
+class NeuralNetClassifier(Classifier, NeuralNet):
+    """Classify with a multilayer perceptron, trained by minibatch backpropagation.
+
+    It descends on ``mean loss + k·‖w‖²``, with one output for two classes, and otherwise one for
+    each class. The columns of X should be of about unit size. It computes in float32 for float32
+    input, and otherwise in float64.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(100,)
+        The number of units in each hidden layer. ``()`` leaves only the output layer.
+    activation : {"relu", "sigmoid", "tanh"}, default="relu"
+        The function of the hidden units.
+    loss : {"cross_entropy", "squared_error"}, default="cross_entropy"
+        ``"squared_error"`` puts sigmoid outputs under ``½·mean ‖y - a‖²``.
+    optimizer : {"adam", "sgd"}, default="adam"
+        ``"sgd"`` is ``r ← r - eta·(mean gradient of the batch)``, plus `momentum`.
+    eta : float, default=None
+        The learning rate. None means 0.001 for adam, and 0.01 for sgd.
+    momentum : float, default=0.0
+        The share of its last step that sgd adds to the next.
+    schedule : {"constant", "cosine"}, default="constant"
+        ``"cosine"`` lowers the rate from `eta` to 0 over `max_iter` epochs.
+    batch_size : int or None, default=128
+        Rows in each step. 1 is online training, and None is the full batch.
+    k : float, default=0.0
+        The weight of the penalty. Intercepts are not penalised.
+    dropout : float, default=0.0
+        The chance that a hidden unit is left out, for each row of each step.
+    max_iter : int, default=200
+        The most epochs that one call of `fit` runs.
+    tol : float or None, default=1e-4
+        Stop when `n_iter_no_change` epochs in a row fail to beat the lowest loss by this much.
+        None turns the rule off.
+    n_iter_no_change : int, default=10
+        The patience of the `tol` rule.
+    target_loss : float, default=None
+        Stop when an epoch's training loss falls below this.
+    early_stopping : bool, default=False
+        Hold some rows out, apply `tol` to their loss, and keep the weights that did best on them.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` holds out.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weight of each class's rows.
+    warm_start : bool, default=False
+        Make `fit` go on from where the last one ended.
+    random_state : int, RandomState or None, default=None
+        Seeds the first weights, the order of the rows, dropout and the validation split.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    coefs_ : list of arrays of shape (n_inputs, n_units)
+        The weights of each layer.
+    intercepts_ : list of arrays of shape (n_units,)
+        The biases of each layer.
+    loss_curve_ : list of float
+        For each epoch, the mean of the objective over its batches, each taken before its step.
+    validation_loss_curve_ : list of float or None
+        With `early_stopping`, the mean loss of the held-out rows after each epoch.
+    n_iter_ : int
+        The epochs run so far, over all calls.
+    stop_reason_ : {"target_loss", "tol", "max_iter"}
+        The rule that ended the last call.
+    converged_ : bool
+        Whether the loss reached `target_loss` or, with none given, stopped falling.
+
+    Examples
+    --------
+    >>> from sklearn_classic import NeuralNetClassifier
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
+    >>> model = NeuralNetClassifier((16,), eta=0.05, target_loss=0.01, random_state=0).fit(X, y)
+    >>> model.predict(X).tolist(), model.stop_reason_
+    (['same', 'differ', 'differ', 'same'], 'target_loss')
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **NeuralNet._rules,
+        "loss": one_of("cross_entropy", "squared_error"),
+    }
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | int = (100,),
+        *,
+        activation: str = "relu",
+        loss: str = "cross_entropy",
+        optimizer: str = "adam",
+        eta: float | None = None,
+        momentum: float = 0.0,
+        schedule: str = "constant",
+        batch_size: int | None = 128,
+        k: float = 0.0,
+        dropout: float = 0.0,
+        max_iter: int = 200,
+        tol: float | None = 1e-4,
+        n_iter_no_change: int = 10,
+        target_loss: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        class_weight: Mapping[Any, float] | str | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.loss = loss
+        self.optimizer = optimizer
+        self.eta = eta
+        self.momentum = momentum
+        self.schedule = schedule
+        self.batch_size = batch_size
+        self.k = k
+        self.dropout = dropout
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.target_loss = target_loss
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def from_weights(
+        cls, coefs: Data, intercepts: Data, *, classes: Data = None, **params: Any
+    ) -> Self:
+        """Build a fitted network from its weights. `partial_fit` can go on from it.
+
+        Parameters
+        ----------
+        coefs : sequence of array-likes of shape (n_inputs, n_units)
+            The weights of each layer. A vector stands for a layer of one unit.
+        intercepts : sequence of array-likes of shape (n_units,)
+            The biases of each layer.
+        classes : array-like of shape (n_classes,), default=None
+            The labels, in sorted order. None means 0, 1, and so on.
+        **params
+            Parameters of the constructor. ``activation="step"`` makes threshold units, which give
+            1 above 0 and otherwise 0. They predict, but cannot be trained.
+
+        Returns
+        -------
+        model : NeuralNetClassifier
+
+        Examples
+        --------
+        >>> from sklearn_classic import NeuralNetClassifier
+        >>> both = NeuralNetClassifier.from_weights([[1, 1]], [-1.5], activation="step")
+        >>> both.predict([[0, 0], [0, 1], [1, 0], [1, 1]])
+        array([0, 0, 0, 1])
+        """
+        weights, biases = check_layers(coefs, intercepts)
+        model = cls(**{"hidden_layer_sizes": tuple(map(len, biases[:-1])), **params})
+        model._check_params()
+        model.coefs_, model.intercepts_ = weights, biases
+        model._require_hidden_sizes()
+        model.classes_ = check_classes(classes, len(biases[-1]))
+        model.n_features_in_ = len(weights[0])
+        model._activation_, model._loss_ = model.activation, model.loss
+        model._begin_history()
+        return model
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Train until a stopping rule fires.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        X = self._training_rows(X)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        if self._has_weights and not np.array_equal(labels.classes, self.classes_):
+            raise ValueError(
+                f"warm_start needs the classes of the last fit, {self.classes_.tolist()}; "
+                f"y has {labels.classes.tolist()}."
+            )
+        self.classes_, self._loss_ = labels.classes, self.loss
+        self._fit(_examples(X, labels))
+        return self
+
+    @fitting
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Train for one epoch on these rows, going on from where the last call ended.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), default=None
+            All the labels that will ever occur. The first call needs them.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        classes = classes_for_partial_fit(self, classes)
+        X = self._training_rows(X)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, classes)
+        self.classes_, self._loss_ = labels.classes, self.loss
+        self._partial_fit(_examples(X, labels))
+        return self
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Give each row the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        probabilities : array of shape (n_samples, n_classes)
+            Under squared error, these are the sigmoid outputs divided by their sum.
+        """
+        return self._map_rows(type(self)._probabilities, X)
+
+    def gradients(self, X: Data, y: Data, sample_weight: Data = None) -> Bunch:
+        """Show the backward pass over these rows as one batch, with no dropout.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        gradients : Bunch
+            `loss` is the objective on these rows. `coefs` and `intercepts` are its derivatives by
+            `coefs_` and `intercepts_`. `deltas` holds each layer's error terms δ, rows by units:
+            the derivatives of a row's loss by the units' scores, times its weight over the mean.
+        """
+        X = self._checked_rows(X)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, self.classes_)
+        return self._gradients(_examples(X, labels))
+
+    def _output_loss(self, n_outputs: int) -> Loss:
+        if self._loss_ == "squared_error":
+            return SigmoidSquaredError()
+        return SigmoidCrossEntropy() if n_outputs == 1 else SoftmaxCrossEntropy()
+
+    def _scores(self, X: Matrix) -> Floats:
+        scores = self._output_scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _probabilities(self, X: Matrix) -> Floats:
+        scores = self._scores(X)
+        if self._loss_ == "squared_error" and scores.ndim == 2:
+            # By way of logarithms, as all the outputs of a row may underflow.
+            return agreeing(softmax(log_expit(scores), axis=1), scores)
+        return logistic_probabilities(scores)
+
+
+def _examples(X: Matrix, labels: Labels) -> Examples:
+    n_outputs = 1 if len(labels.classes) == 2 else len(labels.classes)
+    return Examples(X, labels.codes, n_outputs, labels.weights, np.flatnonzero(labels.weights))

@@ -1,0 +1,75 @@
+"""Rows to learn from. They are picked out by index, so X itself is never copied or reordered."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy import sparse
+
+from ..core.arrays import Floats, Indices, Matrix
+from .buffers import aligned_zeros
+from .network import Network
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The `rows` of X, y and `weights` that are in use.
+
+    y is a matrix of targets, or a vector of class codes, which `targets` expands as needed.
+    """
+
+    X: Matrix
+    y: NDArray[Any]
+    n_outputs: int
+    weights: Floats
+    rows: Indices
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.weights[self.rows].mean())
+
+    def targets(self, rows: Indices, dtype: DTypeLike) -> Floats:
+        if self.y.ndim == 2:
+            return self.y[rows].astype(dtype, copy=False)
+        classes = np.arange(self.n_outputs) if self.n_outputs > 1 else 1
+        return (self.y[rows, None] == classes).astype(dtype)
+
+    def reader(self, n_rows: int, dtype: DTypeLike) -> Callable[[Indices], Matrix]:
+        """A function from `n_rows` indices to those rows of X. A call may overwrite the last."""
+        X = self.X
+        # On any other array, `take` would copy all of X at each call.
+        if not sparse.issparse(X) and X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
+            buffer = aligned_zeros((n_rows, X.shape[1]), dtype)
+            return lambda rows: X.take(rows, 0, buffer, "clip")
+        return lambda rows: X[rows].astype(dtype, copy=False)
+
+    def sample(self, n_rows: int) -> "Examples":
+        """At most `n_rows` rows, evenly spaced."""
+        return replace(self, rows=self.rows[:: -(-len(self.rows) // n_rows)])
+
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple["Examples", "Examples"]:
+        """Rows to train on and rows to validate on, with `fraction` of each class in the second."""
+        shuffled = rng.permutation(self.rows)
+        codes = self.y[shuffled] if self.y.ndim == 1 else np.zeros(len(shuffled))
+        strata = [shuffled[codes == code] for code in np.unique(codes)]
+        held = np.concatenate(
+            [rows[: min(max(1, round(fraction * len(rows))), len(rows) - 1)] for rows in strata]
+        )
+        if len(held) == 0:
+            raise ValueError(
+                f"early_stopping=True has no row to spare for validation (n_samples = "
+                f"{len(self.rows)}). Give it more rows, or set early_stopping=False."
+            )
+        return replace(self, rows=np.setdiff1d(self.rows, held)), replace(self, rows=np.sort(held))
+
+    def mean_loss(self, network: Network) -> float:
+        """The weighted mean loss on these rows, with no dropout and no penalty."""
+        dtype, total = network.weights[0].dtype, 0.0
+        for block in network.blocks(self.X, len(self.rows)):
+            rows = self.rows[block]
+            scores = network.forward(self.X[rows].astype(dtype, copy=False))[-1]
+            losses = network.loss.values(scores, self.targets(rows, dtype))
+            total += float(self.weights[rows] @ losses)
+        return float(total / self.weights[self.rows].sum())

@@ -1,0 +1,266 @@
+"""The network that predicts numbers. It trains on standardised targets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Bunch, Tags
+
+from ..core.arrays import Data, Floats, Matrix
+from ..core.estimator import fitting
+from ..core.moments import column_moments
+from ..core.reporting import warn
+from ..core.targets import check_targets, check_weights
+from .base import NeuralNet
+from .examples import Examples
+from .losses import Loss, SquaredError
+from .network import Network
+
+# Targets this many standard deviations from those of the first call are out of a network's reach.
+_FAR = 100.0
+
+
+class NeuralNetRegressor(RegressorMixin, NeuralNet):
+    """Predict one or more numbers with a multilayer perceptron, trained by backpropagation.
+
+    It descends on ``½·mean ‖y - a‖² + k·‖w‖²``, with linear outputs a, after giving each target
+    mean 0 and variance 1. So the units of y do not matter, and in `loss_curve_`, `target_loss`
+    and `tol`, predicting the mean costs ½ for each target. The columns of X should be of about
+    unit size. It trains in float32 for float32 input, and otherwise in float64.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(100,)
+        The number of units in each hidden layer. ``()`` leaves only the output layer.
+    activation : {"relu", "sigmoid", "tanh"}, default="relu"
+        The function of the hidden units.
+    optimizer : {"adam", "sgd"}, default="adam"
+        ``"sgd"`` is ``r ← r - eta·(mean gradient of the batch)``, plus `momentum`.
+    eta : float, default=None
+        The learning rate. None means 0.001 for adam, and 0.01 for sgd.
+    momentum : float, default=0.0
+        The share of its last step that sgd adds to the next.
+    schedule : {"constant", "cosine"}, default="constant"
+        ``"cosine"`` lowers the rate from `eta` to 0 over `max_iter` epochs.
+    batch_size : int or None, default=128
+        Rows in each step. 1 is online training, and None is the full batch.
+    k : float, default=0.0
+        The weight of the penalty. Intercepts are not penalised.
+    dropout : float, default=0.0
+        The chance that a hidden unit is left out, for each row of each step.
+    max_iter : int, default=200
+        The most epochs that one call of `fit` runs.
+    tol : float or None, default=1e-4
+        Stop when `n_iter_no_change` epochs in a row fail to beat the lowest loss by this much.
+        None turns the rule off.
+    n_iter_no_change : int, default=10
+        The patience of the `tol` rule.
+    target_loss : float, default=None
+        Stop when an epoch's training loss falls below this.
+    early_stopping : bool, default=False
+        Hold some rows out, apply `tol` to their loss, and keep the weights that did best on them.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` holds out.
+    warm_start : bool, default=False
+        Make `fit` go on from where the last one ended.
+    random_state : int, RandomState or None, default=None
+        Seeds the first weights, the order of the rows, dropout and the validation split.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    coefs_ : list of arrays of shape (n_inputs, n_units)
+        The weights of each layer. The last layer gives y in its own units, and is float64.
+    intercepts_ : list of arrays of shape (n_units,)
+        The biases of each layer, likewise.
+    loss_curve_ : list of float
+        For each epoch, the mean of the objective over its batches, each taken before its step.
+    validation_loss_curve_ : list of float or None
+        With `early_stopping`, the mean loss of the held-out rows after each epoch.
+    n_iter_ : int
+        The epochs run so far, over all calls.
+    stop_reason_ : {"target_loss", "tol", "max_iter"}
+        The rule that ended the last call.
+    converged_ : bool
+        Whether the loss reached `target_loss` or, with none given, stopped falling.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_classic import NeuralNetRegressor
+    >>> X = np.linspace(-2, 2, 200)[:, None]
+    >>> dollars = 300_000 + 50_000 * X[:, 0] ** 2
+    >>> model = NeuralNetRegressor(eta=0.01, random_state=0).fit(X, dollars)
+    >>> model.predict([[1.0]]).round(-4)
+    array([350000.])
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | int = (100,),
+        *,
+        activation: str = "relu",
+        optimizer: str = "adam",
+        eta: float | None = None,
+        momentum: float = 0.0,
+        schedule: str = "constant",
+        batch_size: int | None = 128,
+        k: float = 0.0,
+        dropout: float = 0.0,
+        max_iter: int = 200,
+        tol: float | None = 1e-4,
+        n_iter_no_change: int = 10,
+        target_loss: float | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.optimizer = optimizer
+        self.eta = eta
+        self.momentum = momentum
+        self.schedule = schedule
+        self.batch_size = batch_size
+        self.k = k
+        self.dropout = dropout
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.target_loss = target_loss
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Train until a stopping rule fires.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        self._fit(self._examples(self._training_rows(X), y, sample_weight))
+        return self
+
+    @fitting
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Train for one epoch on these rows, going on from where the last call ended.
+
+        The first call fixes the mean and spread by which the targets are standardised.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        self._partial_fit(self._examples(self._training_rows(X), y, sample_weight))
+        return self
+
+    def predict(self, X: Data) -> Floats:
+        """Predict the targets, in their own units.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        y : array of shape (n_samples,) or (n_samples, n_targets)
+        """
+        outputs = self._map_rows(type(self)._output_scores, X)
+        return outputs[:, 0] if self._y_is_vector_ else outputs
+
+    def gradients(self, X: Data, y: Data, sample_weight: Data = None) -> Bunch:
+        """Show the backward pass over these rows as one batch, with no dropout.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        gradients : Bunch
+            `loss` is the objective on these rows. `coefs` and `intercepts` are its derivatives by
+            `coefs_` and `intercepts_`. `deltas` holds each layer's error terms δ, rows by units:
+            the derivatives of a row's loss by the units' scores, times its weight over the mean.
+        """
+        found = self._gradients(self._examples(self._checked_rows(X), y, sample_weight))
+        for arrays in (found.coefs, found.intercepts, found.deltas):
+            arrays[-1] = arrays[-1] / self._y_scale_
+        return found
+
+    def _examples(self, X: Matrix, y: Data, sample_weight: Data) -> Examples:
+        """Check and standardise the targets. A new network takes its units from them."""
+        y = check_targets(y, X.shape[0], multi_output=True)
+        weights = check_weights(sample_weight, len(y))
+        targets, rows = y.reshape(len(y), -1), np.flatnonzero(weights)
+        if not self._has_weights:
+            self._y_is_vector_ = y.ndim == 1
+            self._y_mean_, self._y_scale_ = _units(targets, weights)
+        if targets.shape[1] != len(self._y_mean_):
+            raise ValueError(
+                f"y has {targets.shape[1]} targets, but the network has {len(self._y_mean_)}."
+            )
+        targets = (targets - self._y_mean_) / self._y_scale_
+        if np.average(np.abs(targets), axis=0, weights=weights).max() > _FAR:
+            warn(
+                f"y lies over {_FAR:g} standard deviations from the targets of the first call, "
+                "which fixed the network's units. Start afresh, from rows that span the range of y."
+            )
+        return Examples(X, targets, targets.shape[1], weights, rows)
+
+    def _output_loss(self, n_outputs: int) -> Loss:
+        return SquaredError()
+
+    def _publish(self, network: Network) -> None:
+        super()._publish(network)
+        # Converting there and back would round, and a resumed run would drift from a single one.
+        self._trained_output_ = self.coefs_[-1], self.intercepts_[-1]
+        self.coefs_[-1], self.intercepts_[-1] = self._output_in_units_of_y()
+
+    def _output_in_units_of_y(self) -> tuple[Floats, Floats]:
+        W, b = self._trained_output_
+        return W * self._y_scale_, b * self._y_scale_ + self._y_mean_
+
+    def _network_in_training(self) -> Network:
+        # The trained layer, plus whatever the caller has since done to the published one.
+        published = self.coefs_[-1], self.intercepts_[-1]
+        layers = zip(self._trained_output_, published, self._output_in_units_of_y(), strict=True)
+        W, b = ((own + (now - was) / self._y_scale_).astype(own.dtype) for own, now, was in layers)
+        parameters = [*self.coefs_[:-1], W, *self.intercepts_[:-1], b]
+        return replace(self._network(), parameters=parameters)
+
+
+def _units(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each target's mean and spread. Where it is constant, as in one row, its size stands in."""
+    moments = column_moments(targets, weights)
+    if not np.isfinite(moments.variance).all():
+        raise ValueError("The spread of y is outside the range 1e-140 to 1e140. Rescale it.")
+    size = np.where(moments.mean == 0, 1, np.abs(moments.mean))
+    return moments.mean, np.where(moments.variance > 0, np.sqrt(moments.variance), size)
