@@ -52,18 +52,17 @@ def _solve_in_rounds(
 ) -> tuple[Estimate, int]:
     """Solve parts until one settles the whole problem or, if they grow too large, the whole."""
     sampler, rough_gaps = PartSampler(design, whole), iter(_ROUGH_GAPS)
-    origin: Floats = np.zeros(design.width)
-    theta, n_iter = origin, 0
+    origin, n_iter = sampler.theta, 0
     while sampler.pays:
         part, rough = sampler.draw(), next(rough_gaps, None)
-        found, steps = solve_interior(part.dual, theta, rough, max_iter - n_iter, progress)
-        theta, n_iter = found.theta, n_iter + steps
-        answer = whole.estimate(theta, part.whole_beta(found.beta))
+        found, steps = solve_interior(part.dual, sampler.theta, rough, max_iter - n_iter, progress)
+        n_iter += steps
+        answer = whole.estimate(found.theta, part.whole_beta(found.beta))
         if answer.error <= np.clip(10 * found.error, EXACT, SOUND) or n_iter >= max_iter:
             return answer, n_iter
         if not np.isfinite(answer.error):
             break
-        sampler.focus(answer.residuals, missed=rough is None)
+        sampler.focus(answer, missed=rough is None)
     answer, steps = solve_interior(whole, origin, None, max_iter - n_iter, progress)
     return answer, n_iter + steps
 

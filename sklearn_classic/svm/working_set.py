@@ -18,7 +18,7 @@ from ..core.blocks import Block
 from ..core.design import Design
 from .pair_products import PairProductBlock
 from .problem import DualProblem
-from .separable import SeparableDual
+from .separable import Estimate, SeparableDual
 
 # Dense rows brought into memory may fill this many numbers, or this many for each variable.
 _FEW_NUMBERS, _NUMBERS_PER_VARIABLE = 2**23, 8
@@ -59,6 +59,7 @@ class PartSampler:
         totals = np.where(rising, widths[rising].sum(), widths[~rising].sum())
         self._chances = np.minimum(1, self._size / 2 * widths / totals)
         self._anchor, self._unrest = np.zeros(n), np.zeros(n)
+        self.theta: Floats = np.zeros(design.width)
         self._residuals: Floats | None = None
 
     @property
@@ -84,7 +85,7 @@ class PartSampler:
         )
         return Part(dual, chosen, anchor)
 
-    def focus(self, residuals: Floats, *, missed: bool) -> None:
+    def focus(self, answer: Estimate, *, missed: bool) -> None:
         """Make the next part sure of the variables likeliest to cross the margin.
 
         A residual counts in units of how far it may move: far for a row of high leverage, such as
@@ -92,9 +93,12 @@ class PartSampler:
         cost two passes, so they are found again only if a part that was meant to be last `missed`.
         """
         problem, widths = self._whole.problem, self._whole.widths
+        theta, residuals = answer.theta, answer.residuals
         if self._residuals is not None:
-            moves = np.abs(residuals - self._residuals)
-            self._unrest = np.fmax(self._unrest, moves / moves.mean())
+            step, moves = theta - self.theta, residuals - self._residuals
+            share = _descent_share(self._whole, self.theta, step, self._residuals, moves)
+            theta, residuals = self.theta + share * step, self._residuals + share * moves
+            self._unrest = np.fmax(self._unrest, np.abs(moves) / np.abs(moves).mean())
             self._size *= _GROWTH_AFTER_MISS if missed else _GROWTH
         band, sizes = int(self._size / 2), np.abs(residuals)
         if missed or self._residuals is None:
@@ -105,7 +109,7 @@ class PartSampler:
         chances = np.fmin(1, nearness**2 * np.maximum(1, widths / widths.mean()))
         doubtful = chances < 1
         chances[doubtful] *= min(1, band / chances[doubtful].sum())
-        self._chances, self._residuals = chances, residuals
+        self._chances, self.theta, self._residuals = chances, theta, residuals
         self._anchor = np.where(residuals > 0, problem.lower, problem.upper)
 
     def _root_leverages(self, curvature: Floats) -> Floats:
@@ -117,6 +121,19 @@ class PartSampler:
         whitening = axes / np.outer(roots, np.sqrt(np.maximum(levels, 1e-12)))
         probes = whitening @ self._rng.normal(size=(design.width, _PROBES))
         return design.stack(partial(_lengths, probes=probes))[whole.problem.rows]
+
+
+def _descent_share(
+    whole: SeparableDual, theta: Floats, step: Floats, residuals: Floats, moves: Floats
+) -> float:
+    """How much of a step to take. A part that lacks some rows can send the model far astray."""
+    share, least = 1.0, whole.primal(theta + step, residuals + moves)
+    for trial in 0.5 ** np.arange(1, 50):
+        primal = whole.primal(theta + trial * step, residuals + trial * moves)
+        if not primal < least:
+            break
+        share, least = trial, primal
+    return share
 
 
 def _lengths(block: Block, probes: Floats) -> Floats:
