@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.design import Design
-from ..core.threads import single_threaded_blas
+from ...core.arrays import Floats
+from ...core.design import Design
+from ...core.threads import single_threaded_blas
+from ..problem import DualProblem, DualSolution, best_intercept, certify_pair, total_loss
 from .interior import solve_interior
-from .problem import DualProblem, DualSolution, best_intercept, certify_pair, total_loss
+from .sampling import PartSampler
 from .separable import EXACT, SOUND, Estimate, SeparableDual
-from .working_set import PartSampler
 
 # The gaps at which the first rounds stop: they only have to find the rows near the margin.
 _ROUGH_GAPS = (1e-1, 1e-2, 1e-3)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Floats
-from .qp import Iterate, Solve, solve_qp
+from ...core.arrays import Floats
+from ..qp import Iterate, Solve, solve_qp
 from .separable import EXACT, SOUND, Estimate, SeparableDual
 
 # Relative gaps: where polishing is first tried, and where further steps are only noise.

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Floats, Indices
-from ..core.blocks import Block
-from ..core.design import Design
+from ...core.arrays import Floats, Indices
+from ...core.blocks import Block
+from ...core.design import Design
+from ..problem import DualProblem
 from .pair_products import PairProductBlock
-from .problem import DualProblem
 from .separable import Estimate, SeparableDual
 
 # Dense rows brought into memory may fill this many numbers, or this many for each variable.

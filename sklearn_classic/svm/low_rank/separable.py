@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..core.arrays import Floats
-from ..core.blocks import Block
-from .problem import DualProblem, total_loss
-from .qp import Solve
+from ...core.arrays import Floats
+from ...core.blocks import Block
+from ..problem import DualProblem, total_loss
+from ..qp import Solve
 
 # Errors: one that is mere rounding, and one that is accepted where no better can be had.
 EXACT, SOUND = 1e-14, 1e-9
