@@ -70,7 +70,7 @@ def _solve_in_rounds(
 def _certified(design: Design, whole: SeparableDual, answer: Estimate) -> DualSolution:
     """The model in the caller's units, with feasible multipliers and the true gap between them."""
     problem, scaling = whole.problem, design.scaling
-    beta = _balanced(answer.beta)
+    beta = _balanced(problem, answer.beta)
     if beta is not answer.beta:
         answer = whole.estimate(answer.theta, beta)
     values = answer.residuals - problem.linear
@@ -90,9 +90,12 @@ def _certified(design: Design, whole: SeparableDual, answer: Estimate) -> DualSo
     return min(candidates, key=lambda solution: solution.gap)
 
 
-def _balanced(beta: Floats) -> Floats:
-    """Shrink the heavier sign until Σβ = 0, unless that already holds but for rounding."""
-    up, down = beta[beta > 0].sum(), -beta[beta < 0].sum()
-    if abs(up - down) <= EXACT * (up + down):
+def _balanced(problem: DualProblem, beta: Floats) -> Floats:
+    """Shrink entries of the heavier sign until Σβ = 0: the free ones alone, if they suffice."""
+    surplus = beta.sum()
+    if abs(surplus) <= EXACT * np.abs(beta).sum():
         return beta
-    return beta * np.where(beta > 0, min(1, down / up), min(1, up / down))
+    heavy = np.where(beta * surplus > 0, beta, 0)
+    free = np.where((beta > problem.lower) & (beta < problem.upper), heavy, 0)
+    givers = free if abs(free.sum()) > abs(surplus) else heavy
+    return beta - givers * min(1, surplus / givers.sum())

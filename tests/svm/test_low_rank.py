@@ -1,0 +1,218 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from cvxopt import matrix, solvers
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+from threadpoolctl import threadpool_limits
+
+from sklearn_classic.core.blocks import Block
+from sklearn_classic.core.design import Design
+from sklearn_classic.core.storage import MemoryRows
+from sklearn_classic.svm.low_rank import sampling, solve_low_rank
+from sklearn_classic.svm.low_rank.pair_products import PairProductBlock
+from sklearn_classic.svm.problem import classification_problem, regression_problem, total_loss
+
+seeds = st.integers(0, 10**6)
+
+
+def solved(X, y, C=1.0, weights=None, **options):
+    """Classify if y is boolean, and regress otherwise."""
+    weights = np.ones(len(y)) if weights is None else weights
+    if y.dtype == bool:
+        problem = classification_problem(np.where(y, 1, -1), C * weights)
+    else:
+        problem = regression_problem(y, C * weights, 0.1)
+    return problem, solve_low_rank(Design(X, weights), problem, tol=1e-7, **options)
+
+
+def residuals(X, problem, solution):
+    return (X @ solution.coef + solution.intercept)[problem.rows] + problem.linear
+
+
+def primal(X, problem, solution):
+    return solution.coef @ solution.coef / 2 + total_loss(problem, residuals(X, problem, solution))
+
+
+def assert_optimal(X, problem, solution, gap=1e-9):
+    X = X.toarray() if sparse.issparse(X) else X.astype(float)
+    beta = solution.beta
+    assert ((problem.lower <= beta) & (beta <= problem.upper)).all()
+    assert abs(beta.sum()) <= 1e-13 * np.abs(beta).sum()
+    w = beta @ (X - X.mean(axis=0))[problem.rows]
+    dual = -w @ w / 2 - problem.linear @ beta
+    assert abs(1 - dual / primal(X, problem, solution)) <= gap
+    assert solution.gap <= gap
+    assert solution.stop_reason == "tol"
+    off_margin = residuals(X, problem, solution) / np.ptp(problem.linear)
+    np.testing.assert_array_equal(beta[off_margin > 1e-6], problem.lower[off_margin > 1e-6])
+    np.testing.assert_array_equal(beta[off_margin < -1e-6], problem.upper[off_margin < -1e-6])
+
+
+def noisy(n_rows, n_columns=4, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_columns))
+    return X, X @ rng.normal(size=n_columns) + rng.normal(size=n_rows), rng
+
+
+@pytest.mark.parametrize(("C", "optimum"), [(1, 48.8757257), (100, 2892.08851)])
+def test_raw_breast_cancer_reaches_the_known_optimum(C, optimum):
+    X, y = load_breast_cancer(return_X_y=True)
+    assert primal(X, *solved(X, y == 1, C)) == pytest.approx(optimum, rel=2e-9)
+
+
+def test_years_are_split_in_the_middle():
+    years = np.r_[2000.0:2010, 2012:2022]
+    _, solution = solved(years[:, None], years > 2010)
+    assert solution.coef == pytest.approx([2 / 3], rel=1e-12)
+    assert -solution.intercept / solution.coef == pytest.approx([2010.5], rel=1e-12)
+    assert np.flatnonzero(solution.beta).tolist() == [9, 10]
+
+
+@given(seeds, st.booleans(), st.sampled_from([0.1, 1, 10]))
+def test_it_agrees_with_a_dense_qp(seed, classify, C):
+    X, y, _ = noisy(30, 3, seed)
+    problem, solution = solved(X, y > np.median(y) if classify else y, C)
+    rows, m = X[problem.rows], len(problem)
+    twin = solvers.qp(
+        *map(matrix, [rows @ rows.T, problem.linear, np.vstack([-np.eye(m), np.eye(m)])]),
+        *map(matrix, [np.r_[-problem.lower, problem.upper], np.ones((1, m)), 0.0]),
+        options={"show_progress": False, "abstol": 1e-10, "reltol": 1e-10},
+    )
+    np.testing.assert_allclose(solution.coef, np.ravel(twin["x"]) @ rows, atol=1e-4)
+    assert primal(X, problem, solution) == pytest.approx(-twin["primal objective"], rel=1e-8)
+
+
+@given(seeds, st.booleans(), st.integers(-3, 4), st.booleans())
+def test_any_units_weights_and_ties_give_the_optimum(seed, classify, log_c, tied):
+    X, y, rng = noisy(60, 4, seed)
+    X = ((X.round() if tied else X) + rng.choice([0, 100], 4)) * 10.0 ** rng.integers(-3, 5, 4)
+    y = y > np.median(y) if classify else y
+    assert_optimal(X, *solved(X, y, 10.0**log_c, rng.integers(0, 4, 60) * 1.0), gap=1e-7)
+
+
+@given(seeds)
+def test_a_weight_equals_repeating_the_row(seed):
+    rng = np.random.default_rng(seed)
+    X, y, counts = rng.random((15, 30)), np.arange(15) < 7, rng.integers(0, 4, 15)
+    counts[[0, -1]] = 1
+    _, weighted = solved(X, y, 1, counts * 1.0)
+    _, repeated = solved(X.repeat(counts, axis=0), y.repeat(counts))
+    np.testing.assert_allclose(weighted.coef, repeated.coef, atol=1e-11)
+    assert weighted.intercept == pytest.approx(repeated.intercept, abs=1e-11)
+
+
+@pytest.mark.parametrize("C", [1e-6, 1, 1e6])
+def test_real_data_is_solved_at_any_c(C):
+    digits, digit = load_digits(return_X_y=True)
+    assert_optimal(digits[:600], *solved(digits[:600], digit[:600] == 8, C), gap=1e-6)
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    assert_optimal(X, *solved(X, y, C))
+
+
+def test_far_targets_only_move_the_intercept():
+    X, y, _ = noisy(80)
+    y = (y * 1024).round() / 1024
+    (_, near), (_, far) = solved(X, y), solved(X, y + 2.0**31)
+    np.testing.assert_allclose(far.coef, near.coef, atol=1e-6)
+    assert far.intercept - 2.0**31 == pytest.approx(near.intercept, abs=1e-5)
+
+
+def test_targets_inside_the_tube_need_no_support_vector():
+    _, solution = solved(noisy(10)[0], np.linspace(4.95, 5.05, 10))
+    assert (solution.beta.any(), solution.coef.any(), solution.gap) == (False, False, 0)
+    assert solution.intercept == pytest.approx(5)
+
+
+def test_constant_columns_leave_the_majority():
+    _, solution = solved(np.full((10, 2), 7.0), np.arange(10) > 6)
+    assert (solution.coef.tolist(), solution.gap) == ([0, 0], pytest.approx(0, abs=1e-12))
+    assert solution.intercept == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("n_rows", [100, 6000])
+def test_a_run_cut_short_says_so_and_is_feasible(n_rows):
+    X, y, _ = noisy(n_rows)
+    gaps = []
+    problem, solution = solved(X, y > 0, max_iter=2, progress=gaps.append)
+    assert (solution.stop_reason, solution.n_iter, len(gaps)) == ("max_iter", 2, 2)
+    assert solution.beta.sum() == pytest.approx(0, abs=1e-9)
+    w = solution.beta @ X
+    dual = -w @ w / 2 - problem.linear @ solution.beta
+    assert solution.gap == pytest.approx(1 - dual / primal(X, problem, solution))
+
+
+def tall_problems():
+    X, y, rng = noisy(8000)
+    levels = np.minimum(rng.zipf(1.5, 8000), 20) - 1
+    one_hot = sparse.csr_array(np.column_stack([np.eye(20)[levels], 1e4 * X[:, 0] + 1e6]))
+    return {
+        "plain": (X, y > 0),
+        "separable": (X, X[:, 0] > 0),
+        "no signal": (X, rng.random(8000) < 0.3),
+        "five positives": (X, y >= np.sort(y)[-5]),
+        "weights": (X, y > 0, 1, np.exp(3 * rng.normal(size=8000)) * (rng.random(8000) < 0.8)),
+        "outliers": (X + rng.standard_cauchy(X.shape) / 10, y > 0),
+        "ties": (X.round(), y > 0),
+        "unix times": (X * [1e7, 1, 1e-3, 0] + [1.7e9, 0, 5, 3], y > 0),
+        "rare levels": (one_hot, 3 * rng.normal(size=20)[levels] + X[:, 0] + y > 0, 100),
+        "float32": (X.astype(np.float32), y > 0),
+        "regression": (X, y),
+        "regression inside the tube": (X, X[:, 0] + y / 200),
+    }
+
+
+@pytest.mark.parametrize("name", tall_problems())
+def test_rounds_on_samples_end_at_the_optimum_of_all_rows(name, monkeypatch):
+    arguments = tall_problems()[name]
+    problem, solution = solved(*arguments)
+    assert_optimal(arguments[0], problem, solution)
+    monkeypatch.setattr(sampling.PartSampler, "pays", False)
+    np.testing.assert_allclose(solution.coef, solved(*arguments)[1].coef, rtol=1e-7, atol=1e-9)
+
+
+def test_a_memory_map_is_read_in_a_few_passes_and_not_copied(tmp_path, monkeypatch):
+    X, y, _ = noisy(60_000, 100)
+    np.save(tmp_path / "X.npy", X.astype(np.float32))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    passes, fold = [], MemoryRows.fold
+    monkeypatch.setattr(MemoryRows, "fold", lambda *args: passes.append(1) or fold(*args))
+    tracemalloc.start()
+    with threadpool_limits(1):
+        problem, solution = solved(X, y > 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_optimal(X, problem, solution)
+    assert len(passes) <= 20
+    assert peak < 8 * X.size
+
+
+def test_a_dask_array_gives_the_answer_in_memory():
+    dask_array = pytest.importorskip("dask.array")
+    X, y, _ = noisy(6000)
+    X = X * [1e7, 1, 1e-3, 1] + [1.7e9, 0, 5, 0]
+    _, lazy = solved(dask_array.from_array(X, ((1000, 0, 5000), 4)), y > 0)
+    np.testing.assert_allclose(lazy.coef, solved(X, y > 0)[1].coef, rtol=1e-9)
+    assert lazy.gap < 1e-12
+
+
+def test_kept_products_give_the_plain_gram_matrix():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 60)) * (rng.random((200, 60)) < 0.05)
+    X[:, 7] = 1e9 + rng.normal(size=200)
+    X, weights = sparse.csr_array(X), rng.random(200)
+    scaling = Design(X, weights).scaling
+    kept = PairProductBlock(X, scaling)
+    assert kept._products is not None
+    np.testing.assert_allclose(kept.gram(weights), Block(X, scaling).gram(weights), atol=1e-10)
+
+
+@pytest.mark.parametrize("C", [1e-3, 1, 1e4])
+@pytest.mark.parametrize("name", ["magic", "a9a"])
+def test_public_data_is_solved_at_any_c(dataset, name, C):
+    data = dataset(name)
+    X = sparse.csr_array(data["X"]) if name == "a9a" else data["X"]
+    assert_optimal(X, *solved(X, data["y"] > 0, C))
