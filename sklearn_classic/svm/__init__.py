@@ -1,1 +1,6 @@
 """Support vector machines."""
+
+from .regressor import SVMRegressor
+from .soft_margin import SoftMarginSVM
+
+__all__ = ["SVMRegressor", "SoftMarginSVM"]

@@ -1,0 +1,166 @@
+"""What every SVM estimator shares: its kernel, its penalty, and the attributes of a fit."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from ..core.arrays import Data, Floats, Indices, Matrix, is_lazy
+from ..core.estimator import Estimator
+from ..core.moments import column_moments
+from ..core.params import CALLABLE, NONE, POSITIVE, Rule, integer, number, one_of
+from ..core.reporting import record_stop, warn_unused
+from ..core.storage import stored_rows
+from .kernels import Kernel, scale_gamma
+from .prediction import Expansion
+from .trainer import Machine, Trainer
+
+_UNUSED = {
+    "linear": ["gamma", "degree", "coef0", "cache_size"],
+    "rbf": ["degree", "coef0"],
+    "poly": [],
+    "precomputed": ["gamma", "degree", "coef0", "cache_size"],
+}
+# A linear model copies its support vectors out of a memory map only up to this size.
+_COPIED_BYTES = 2**24
+
+
+class KernelMachine(Estimator):
+    """An estimator that is fitted by one dual problem or several, on the same rows."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "k": POSITIVE | NONE,
+        "C": POSITIVE | NONE,
+        "kernel": one_of(*_UNUSED) | CALLABLE,
+        "gamma": POSITIVE | one_of("scale", "auto"),
+        "degree": integer(0),
+        "coef0": number(),
+        "cache_size": POSITIVE,
+        "max_iter": integer(1) | NONE,
+    }
+
+    kernel: Any
+    gamma: float | str
+    degree: int
+    coef0: float
+    tol: float
+    cache_size: float
+    max_iter: int | None
+    verbose: bool | int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+    def _warn_of_unused_parameters(self) -> None:
+        if callable(self.kernel):
+            warn_unused(self, ["gamma", "degree", "coef0"], "under a callable kernel")
+        else:
+            warn_unused(self, _UNUSED[self.kernel], f"under kernel={self.kernel!r}")
+
+    def _trainer(self, given: Data, X: Matrix, weights: Floats) -> Trainer:
+        """The solver's settings for rows X, which are the checked form of `given`."""
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"With kernel='precomputed', X must be a square matrix; its shape is {X.shape}."
+            )
+        return Trainer(
+            X,
+            self._kernel(self.gamma, X, weights),
+            float(self.tol),
+            self.max_iter,
+            int(self.cache_size * 2**20),
+            in_place=is_lazy(X) or isinstance(given, np.memmap),
+            verbose=bool(self.verbose),
+            names=getattr(self, "feature_names_in_", None),
+        )
+
+    def _kernel(self, gamma: float | str, X: Matrix, weights: Floats) -> Kernel:
+        if self.kernel not in ("rbf", "poly"):
+            return Kernel(self.kernel)
+        if gamma == "scale":
+            gamma = scale_gamma(stored_rows(X).fold(column_moments, [weights], operator.add))
+        value = 1 / X.shape[1] if gamma == "auto" else float(gamma)
+        return Kernel(self.kernel, value, int(self.degree), float(self.coef0))
+
+    def _store(
+        self,
+        trainer: Trainer,
+        machines: Sequence[Machine],
+        support: Indices,
+        dual_coef: Floats,
+        sign: float = 1.0,
+    ) -> None:
+        """Set the attributes that all machines have. `sign` turns every score around."""
+        kernel, solutions = trainer.kernel, [machine.solution for machine in machines]
+        self._kernel_ = kernel.form, kernel.gamma, kernel.degree, kernel.coef0
+        self.gamma_ = kernel.gamma if kernel.form in ("rbf", "poly") else None
+        self.support_ = support
+        self.support_vectors_ = _support_vectors(trainer, support)
+        self.dual_coef_ = sign * dual_coef + 0.0  # The sum turns -0 into 0.
+        self.intercept_ = sign * np.array([solution.intercept for solution in solutions])
+        if kernel.form == "linear":
+            self.coef_ = sign * np.array([solution.coef for solution in solutions])
+        with np.errstate(divide="ignore"):
+            self.margin_ = 2 / np.sqrt([solution.squared_norm for solution in solutions])
+        self.duality_gap_ = np.array([solution.gap for solution in solutions])
+
+    def _record_stop(self, trainer: Trainer, machines: Sequence[Machine]) -> None:
+        """Store how the solver ended, and warn if any machine fell short."""
+        solutions = [machine.solution for machine in machines]
+        worst = max(solutions, key=lambda solution: (solution.stop_reason != "tol", solution.gap))
+        n_iter = np.array([solution.n_iter for solution in solutions])
+        record_stop(self, n_iter, worst.stop_reason, advice(worst.stop_reason, worst.gap, trainer))
+
+    def _expansion(self, sizes: Sequence[int]) -> Expansion:
+        kernel = Kernel(*self._kernel_)
+        return Expansion(kernel, self.support_vectors_, self.support_, self.dual_coef_, sizes)
+
+
+def advice(stop_reason: str, gap: float, trainer: Trainer) -> str | None:
+    """What to tell the caller of a fit that ended in this way."""
+    if stop_reason == "tol":
+        return None
+    state = f"the relative duality gap is {gap:.2g}, above tol={trainer.tol:g}"
+    if stop_reason == "max_iter":
+        return f"max_iter was reached, and {state}. Raise max_iter, or tol."
+    cures = {"rbf": ", raise gamma", "poly": ", lower the degree"}
+    cure = "" if callable(trainer.kernel.form) else cures.get(trainer.kernel.form, "")
+    return (
+        f"progress has stalled, and {state}. Standardise the columns{cure}, "
+        "lower C (raise k), or raise tol."
+    )
+
+
+def check_one_penalty(k: float | None, C: float | None) -> None:
+    """Refuse a penalty that is given twice."""
+    if k is not None and C is not None:
+        raise ValueError(f"Give k or C, not both: they are one setting. Got k={k!r} and C={C!r}.")
+
+
+def penalties(k: float | None, C: float | None, weights: Floats) -> tuple[float, float]:
+    """k and C, from either or neither of them: C = 1 / (2·k·Σs)."""
+    total = float(weights.sum())
+    if k is None:
+        C = 1.0 if C is None else float(C)
+        k = 0.5 / C / total
+    else:
+        C = 0.5 / float(k) / total
+    if not 1e-100 < C * total < 1e100:
+        raise ValueError(
+            f"k={k:g} (C={C:g}) is past what float64 can solve for: bring it nearer 1."
+        )
+    return float(k), C
+
+
+def _support_vectors(trainer: Trainer, support: Indices) -> Matrix:
+    X, form = trainer.X, trainer.kernel.form
+    if form == "precomputed":
+        return np.empty((0, 0))
+    is_large = is_lazy(X) or 8 * len(support) * X.shape[1] > _COPIED_BYTES
+    if form == "linear" and trainer.in_place and is_large:
+        return np.empty((0, X.shape[1]))
+    return X[support].astype(np.float64, copy=False)

@@ -1,0 +1,130 @@
+"""Support vector regression."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from ..core.arrays import Data, Floats, Matrix
+from ..core.estimator import fitting
+from ..core.features import check_features
+from ..core.params import NON_NEGATIVE, Rule
+from ..core.targets import check_targets, check_weights
+from .base import KernelMachine, check_one_penalty, penalties
+from .problem import regression_problem
+from .trainer import Machine
+
+
+class SVMRegressor(RegressorMixin, KernelMachine):
+    """Minimise ``k‖w‖² + mean max(0, |y − wᵀx − b| − epsilon)``, with a proof of the optimum.
+
+    Parameters
+    ----------
+    k : float, default=None
+        Weight of the penalty. Give `k` or `C`, not both; neither means C = 1.
+    epsilon : float, default=0.1
+        Half the width of the tube inside which an error costs nothing, in the units of y.
+    C, kernel, gamma, degree, coef0, tol, cache_size, max_iter, verbose
+        As in `SoftMarginSVM`.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_vectors,)
+        The rows of X with a multiplier other than 0. They lie on the tube or outside it.
+    dual_coef_ : ndarray of shape (1, n_vectors)
+        Their multipliers, as in ``SVR``.
+    k_, C_, gamma_, support_vectors_, n_support_, coef_, intercept_, margin_, duality_gap_
+        As in `SoftMarginSVM` with a single pair of classes.
+    n_iter_, converged_, stop_reason_
+        Likewise.
+
+    Examples
+    --------
+    >>> from sklearn_classic import SVMRegressor
+    >>> model = SVMRegressor(C=100, epsilon=0.5).fit([[0.0], [1.0], [2.0]], [0.0, 2.0, 4.0])
+    >>> model.predict([[0.0], [2.0]]).round(6)
+    array([0.5, 3.5])
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {**KernelMachine._rules, "epsilon": NON_NEGATIVE}
+
+    def __init__(
+        self,
+        k: float | None = None,
+        *,
+        epsilon: float = 0.1,
+        C: float | None = None,
+        kernel: str | Callable[[Any, Any], Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-4,
+        cache_size: float = 1000,
+        max_iter: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.k = k
+        self.epsilon = epsilon
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_one_penalty(self.k, self.C)
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Find the optimum.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the kernel matrix under "precomputed".
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : SVMRegressor
+        """
+        self._warn_of_unused_parameters()
+        rows = check_features(self, X, reset=True)
+        targets = check_targets(y, rows.shape[0], multi_output=False)
+        weights = check_weights(sample_weight, rows.shape[0])
+        self.k_, self.C_ = penalties(self.k, self.C, weights)
+        trainer = self._trainer(X, rows, weights)
+        problem = regression_problem(targets, self.C_ * weights, float(self.epsilon))
+        machine = Machine(problem, trainer.solve(problem))
+
+        beta = problem.by_row(machine.solution.beta, len(targets))
+        support = np.flatnonzero(beta)
+        self.n_support_ = np.array([len(support)])
+        self._store(trainer, [machine], support, beta[None, support])
+        self._record_stop(trainer, [machine])
+        return self
+
+    def predict(self, X: Data) -> Data:
+        """Evaluate the fitted function.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,)
+        """
+        return self._map_rows(type(self)._values, X)
+
+    def _values(self, X: Matrix) -> Floats:
+        if hasattr(self, "coef_"):
+            return X @ self.coef_[0] + self.intercept_
+        return self._expansion([len(self.support_)]).sums(X)[:, 0, 0] + self.intercept_

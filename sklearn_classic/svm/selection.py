@@ -1,0 +1,134 @@
+"""Which variables to work on next, and how many."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices, Mask
+from .problem import DualProblem, best_intercept, total_loss
+
+# Working sets: the usual one, the most that slow progress doubles it to, and the widest.
+USUAL_SIZE, _GROWN_SIZE, _WIDEST_SIZE = 256, 1024, 3072
+# Under this gap the active set is nearly settled. Above the other, hardly any of it is.
+CLOSE, _FAR = 1e-2, 0.2
+# The time of a step grows about as this power of its size.
+_COST_POWER = 2.5
+# The fewest steps without progress that count as slow.
+_PATIENCE = 20
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How far some variables are from their optimum, while all others are held.
+
+    `residuals` is f + q, and β can fall by `room_down` or rise by `room_up`. `gap` is relative.
+    """
+
+    residuals: Floats
+    room_down: Floats
+    room_up: Floats
+    gap: float
+
+    @classmethod
+    def of(
+        cls, problem: DualProblem, beta: Floats, values: Floats, active: Indices, dual: float
+    ) -> "Standing":
+        # Measured from β, the loss of the primal is the part of the gap that each variable causes.
+        here, values = beta[active], values[active]
+        lower, upper = problem.lower[active] - here, problem.upper[active] - here
+        moves = DualProblem(active, problem.linear[active], lower, upper)
+        residuals = values + moves.linear + best_intercept(moves, values)
+        excess = total_loss(moves, residuals)
+        return cls(residuals, -lower, upper, excess / (max(dual, 0) + excess) if excess else 0.0)
+
+    @property
+    def free(self) -> Mask:
+        return (self.room_down > 0) & (self.room_up > 0)
+
+    @property
+    def violations(self) -> Floats:
+        """How hard each variable pulls where it can go. Below 0, its bound holds it firmly."""
+        down = np.where(self.room_down > 0, self.residuals, -np.inf)
+        return np.maximum(down, np.where(self.room_up > 0, -self.residuals, -np.inf))
+
+
+class Selector:
+    """Chooses working sets: the free variables that joined last, and violators of both signs."""
+
+    def __init__(self, n_variables: int, size: int) -> None:
+        self.size = size
+        self._joined = np.zeros(n_variables, dtype=int)
+        self._count = 0
+        self._spent = 0.0
+        self._random = np.random.default_rng(0)
+
+    def grow(self) -> bool:
+        """Double the working set, unless it is as large as pays."""
+        if self.size >= _GROWN_SIZE:
+            return False
+        self.size *= 2
+        return True
+
+    def choose(self, active: Indices, now: Standing) -> Indices:
+        """The next working set, as places in `active`."""
+        free = np.flatnonzero(now.free)
+        size, n_kept = self._sizes(len(active), len(free), now.gap)
+        if len(active) <= size:
+            return np.arange(len(active))
+        self._count += 1
+        taken = np.zeros(len(active), dtype=bool)
+        taken[_largest(self._joined[active[free]], n_kept, free)] = True
+        sides = [(-now.residuals, now.room_up, 2), (now.residuals, now.room_down, 1)]
+        for pulls, room, sides_left in sides:
+            able = np.flatnonzero((room > 0) & ~taken)
+            scores = pulls[able]
+            if now.gap > _FAR:
+                # The very worst rows are outliers that a small β mends. A draw in proportion to
+                # each one's part of the gap finds more of those that end at their bound.
+                draws = np.maximum(scores, 0) * room[able] / self._random.exponential(1, len(able))
+                scores = np.where(scores > 0, draws, scores)
+            new = _largest(scores, (size - int(taken.sum())) // sides_left, able)
+            taken[new], self._joined[active[new]] = True, self._count
+        return np.flatnonzero(taken)
+
+    def _sizes(self, n_active: int, n_free: int, gap: float) -> tuple[int, int]:
+        """The size of the next set, and how many free variables it keeps.
+
+        Small steps close in slowly on many free variables, which one wide step settles together.
+        That is taken once the small ones have cost as much, so at worst it doubles the time.
+        """
+        if gap < CLOSE or self.size >= _GROWN_SIZE:
+            self._spent += self.size**_COST_POWER
+            wide = min(n_free + self.size, n_active, _WIDEST_SIZE)
+            if self._spent >= wide**_COST_POWER and wide > self.size:
+                self._spent = 0.0
+                return wide, wide - self.size
+        return self.size, self.size // 2
+
+
+def _largest(scores: Floats, count: int, places: Indices) -> Indices:
+    return places if len(places) <= count else places[np.argpartition(-scores, count)[:count]]
+
+
+class Pace:
+    """Watches one descent: lets the working set grow when it is slow, and tells when it stalls."""
+
+    def __init__(self, selector: Selector, n_active: int) -> None:
+        self._selector, self._n_active = selector, n_active
+        self._best_gap, self._dual, self._idle = np.inf, -np.inf, 0
+
+    def has_stalled(self, gap: float, dual: float) -> bool:
+        """Call this before each step."""
+        size = self._selector.size
+        # The gap is noisy, and stays near 1 until the dual has done most of its climb.
+        is_climbing = size >= _GROWN_SIZE and dual > self._dual + 0.02 * abs(dual)
+        if gap < 0.7 * self._best_gap or is_climbing:
+            self._best_gap, self._dual, self._idle = min(gap, self._best_gap), dual, 0
+            return False
+        self._idle += 1
+        if self._n_active <= size:
+            return self._idle >= 3
+        patience = _PATIENCE + 2 * self._n_active // size
+        if self._idle >= patience and self._selector.grow():
+            self._idle = 0
+        return self._idle >= 2 * patience

@@ -1,0 +1,144 @@
+"""The soft-margin support vector classifier."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from ..core.arrays import Data, Floats
+from ..core.estimator import fitting
+from .base import check_one_penalty, penalties
+from .pairwise import PairwiseSVM
+from .problem import classification_problem
+from .trainer import Machine, Trainer
+
+
+class SoftMarginSVM(PairwiseSVM):
+    """Minimise ``k‖w‖² + mean max(0, 1 − y(wᵀx + b))``, and prove how near the optimum it is.
+
+    More than two classes are fitted one against one, with one shared C.
+
+    Parameters
+    ----------
+    k : float, default=None
+        Weight of the penalty. Give `k` or `C`, not both; neither means C = 1.
+    C : float, default=None
+        The same setting as in ``SVC``: ``C = 1 / (2·k·Σs)``, where s are the rows' weights.
+    kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default="linear"
+        A callable takes two blocks of rows, and returns the matrix of their kernel values.
+    gamma : float, "scale" or "auto", default="scale"
+        Factor of the "rbf" and "poly" kernels. "scale" is ``1 / (n_features · X.var())``, with
+        weighted rows, and "auto" is ``1 / n_features``.
+    degree : int, default=3
+        Power of the "poly" kernel, ``(gamma·xᵀz + coef0) ** degree``.
+    coef0 : float, default=0.0
+        Constant of the "poly" kernel.
+    tol : float, default=1e-4
+        The largest relative duality gap to accept. Linear fits on few columns, and fits on up to
+        500 rows, go on to the limit of the arithmetic.
+    cache_size : float, default=1000
+        The most memory, in MB, to spend on kernel values that may be needed again.
+    class_weight : dict or "balanced", default=None
+        A factor for the weights of each class's rows.
+    max_iter : int, default=None
+        The most steps for each pair of classes. None goes on until `tol` or a stall.
+    n_jobs : int, default=None
+        How many pairs of classes to fit at once.
+    verbose : bool, default=False
+        Show a progress bar, with the gap.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    k_, C_ : float
+        The penalty in both forms.
+    gamma_ : float or None
+        The value used, or None under a kernel that has no gamma.
+    support_ : ndarray of shape (n_vectors,)
+        The rows of X with a multiplier other than 0, class by class.
+    support_vectors_ : ndarray or sparse array of shape (n_vectors, n_features)
+        ``X[support_]``. It is left empty under a precomputed kernel, and under the linear one if
+        X is a Dask array, or a memory map from which it would copy more than 16 MB.
+    n_support_ : ndarray of shape (n_classes,)
+    dual_coef_ : ndarray of shape (n_classes - 1, n_vectors)
+        The multipliers yα, laid out and signed as in ``SVC``.
+    coef_ : ndarray of shape (n_pairs, n_features)
+        w, under the linear kernel only.
+    intercept_ : ndarray of shape (n_pairs,)
+    margin_ : ndarray of shape (n_pairs,)
+        The width 2/‖w‖.
+    duality_gap_ : ndarray of shape (n_pairs,)
+        (primal − dual) / primal, which bounds the relative distance from the optimum.
+    n_iter_ : ndarray of shape (n_pairs,)
+    converged_ : bool
+        Whether every gap is within `tol`.
+    stop_reason_ : {"tol", "max_iter", "stalled"}
+
+    Examples
+    --------
+    >>> from sklearn_classic import SoftMarginSVM
+    >>> model = SoftMarginSVM(C=10).fit([[0.0], [1.0], [3.0], [4.0]], ["no", "no", "yes", "yes"])
+    >>> model.support_, model.margin_.round(6)
+    (array([1, 2]), array([2.]))
+    >>> model.predict([[2.5]]).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        k: float | None = None,
+        *,
+        C: float | None = None,
+        kernel: str | Callable[[Any, Any], Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-4,
+        cache_size: float = 1000,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.k = k
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def _takes_dask(self) -> bool:
+        return self.kernel == "linear"
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_one_penalty(self.k, self.C)
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Find the optimum for each pair of classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or a Dask array under the linear kernel, or the kernel matrix under "precomputed".
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : SoftMarginSVM
+        """
+        trainer, labels = self._prepare(X, y, sample_weight)
+        self.k_, self.C_ = penalties(self.k, self.C, labels.weights)
+        self._store_pairs(trainer, labels, self._solve_pairs(trainer, labels))
+        return self
+
+    def _solve_pair(self, trainer: Trainer, signs: Floats, weights: Floats) -> Machine:
+        problem = classification_problem(signs, self.C_ * weights)
+        return Machine(problem, trainer.solve(problem))
