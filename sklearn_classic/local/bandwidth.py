@@ -1,0 +1,111 @@
+"""Choosing a bandwidth by leave-one-out error. Bandwidths here are multiples of the spreads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..core.arrays import Floats, Indices
+from .sample import Sample
+from .smoother import Smoother, Workers
+
+# The default looks at no more rows than this, and leaves out no more than this many of them.
+_MOST_ROWS, _MOST_PROBES = 4000, 1000
+# Multiples are tried from the widest, which is nearly one global fit, down by halves, until the
+# error is this many times the best.
+_LADDER, _HOPELESS = 8.0 / 2.0 ** np.arange(17), 1.3
+# The search for one multiple in each column stays within these bounds, and ends when a step gains
+# less than this share of the error.
+_BOUNDS, _LEAST_GAIN, _MOST_STEPS = (1e-6, 1e4), 1e-6, 200
+# A mean squared error this small, on targets of size 1, is rounding.
+_EXACT = 1e-26
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """The rows' squared errors: their mean, their deviation, and the mean's gradient in log tau."""
+
+    mean: float
+    deviation: float
+    gradient: Floats | None
+
+
+def leave_one_out(
+    smoother: Smoother, rows: Indices, sizes: Floats, workers: Workers, gradient: bool = False
+) -> LeaveOneOut:
+    """Leave out each of these rows in turn. Each target's errors are multiplied by its size."""
+    fits = smoother.leaving_out(rows, workers, ["drift"] if gradient else [])
+    errors = (fits["value"] - smoother.sample.targets[rows]) * sizes
+    shares = smoother.sample.counts[rows] / smoother.sample.counts[rows].sum()
+    squares = np.square(errors).mean(axis=1)
+    mean = float(shares @ squares)
+    slope = None
+    if gradient:
+        slope = np.einsum("q,qt,qtd->d", shares, errors * sizes, fits["drift"]) * 2 / len(sizes)
+    return LeaveOneOut(mean, float(np.sqrt(shares @ (squares - mean) ** 2)), slope)
+
+
+def default_multiple(sample: Sample, degree: int, workers: Workers) -> float:
+    """One multiple for all columns, by a bounded amount of work on rows in units of the spreads."""
+    if len(sample) < 3:
+        return 1.0
+    # The rows are in sorted order, so a fixed seed makes the choice a function of the data.
+    shuffled = np.random.default_rng(0).permutation(len(sample))[:_MOST_ROWS]
+    rows = np.sort(shuffled)
+    some, probes = sample[rows], np.searchsorted(rows, shuffled[:_MOST_PROBES])
+    sizes = 1 / np.maximum(some.targets.std(axis=0), 1e-13)
+
+    def error(multiple: float) -> float:
+        smoother = Smoother(replace(some, points=some.points / multiple), degree, None)
+        return leave_one_out(smoother, probes, sizes, workers).mean
+
+    tried = _go_down(error)
+    best = _widest_of_best(tried)
+    tried |= {near: error(near) for near in (best * 2**0.5, best / 2**0.5)}
+    # The best bandwidth shrinks with the number of rows at this rate.
+    rate = 1 / (sample.points.shape[1] + (8 if degree == 2 else 4))
+    return _widest_of_best(tried) * (len(some) / len(sample)) ** rate
+
+
+def search_multiples(score: Callable[[float | Floats, bool], LeaveOneOut], n_columns: int) -> bool:
+    """Lower `score(multiples, with_gradient)`, from the best common multiple, by L-BFGS.
+
+    The caller keeps what was tried. Returns whether the search ended by itself.
+    """
+
+    def objective(logs: Floats) -> tuple[float, Floats]:
+        result = score(np.exp(logs), True)
+        assert result.gradient is not None
+        return np.log(result.mean + _EXACT), result.gradient / (result.mean + _EXACT)
+
+    tried = _go_down(lambda multiple: score(multiple, False).mean)
+    if min(tried.values()) < _EXACT:
+        return True
+    result = minimize(
+        objective,
+        np.full(n_columns, np.log(_widest_of_best(tried))),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[np.log(_BOUNDS)] * n_columns,
+        options={"maxiter": _MOST_STEPS, "ftol": _LEAST_GAIN, "maxls": 10},
+    )
+    return bool(result.nit < _MOST_STEPS)
+
+
+def _go_down(error: Callable[[float], float]) -> dict[float, float]:
+    tried: dict[float, float] = {}
+    previous = np.inf
+    for multiple in _LADDER:
+        tried[multiple] = latest = error(multiple)
+        # Once each fit sees only its nearest rows, a narrower one changes nothing.
+        is_stuck = multiple < 0.1 and abs(latest - previous) <= 1e-9 * latest
+        if latest > _HOPELESS * min(tried.values()) or latest < _EXACT or is_stuck:
+            break
+        previous = latest
+    return tried
+
+
+def _widest_of_best(tried: dict[float, float]) -> float:
+    least = min(tried.values())
+    return float(max(m for m, error in tried.items() if error <= least * (1 + 1e-9) + _EXACT))

@@ -1,0 +1,79 @@
+"""Standing three rows in for each long run of close rows, in one column.
+
+The three are the run's own Gauss quadrature rule. They have its moments of x up to the fifth, and
+of y times x up to the square, so a local fit can tell them from the run only by how far the
+kernel is from a polynomial across it.
+"""
+
+import numpy as np
+
+from ..core.arrays import Floats
+from .sample import Sample
+from .smoother import Smoother
+
+_RUN_LENGTHS = (1024, 256, 64, 16)
+# A run is condensed if it is no wider than this share of the bandwidth.
+_WIDEST = 0.1
+# A direction, or a node, with less than this share of a run's weight is rounding error.
+_NEGLIGIBLE = 1e-11
+
+
+def condensed(smoother: Smoother) -> Smoother:
+    """A smoother on fewer rows whose fits are, to about six digits, the same."""
+    rest, parts = smoother.sample, []
+    for length in _RUN_LENGTHS:
+        n_runs = len(rest) // length
+        runs = Sample(
+            *(
+                a[: n_runs * length].reshape(n_runs, length, *a.shape[1:])
+                for a in vars(rest).values()
+            )
+        )
+        low, high = runs.points[:, 0], runs.points[:, -1]
+        is_close = (high - low)[:, 0] <= _WIDEST * smoother.bandwidths(low)
+        chosen = np.flatnonzero(is_close & runs.robustness.any(axis=1))
+        step = 2**16 // length
+        parts += [_gauss_rule(runs[chosen[i : i + step]]) for i in range(0, len(chosen), step)]
+        is_left = np.ones(len(rest), dtype=bool)
+        is_left[: n_runs * length].reshape(n_runs, length)[chosen] = False
+        rest = rest[np.flatnonzero(is_left)]
+    columns = zip(*(vars(part).values() for part in [*parts, rest]), strict=True)
+    sample = Sample(*map(np.concatenate, columns))
+    sample = sample[np.argsort(sample.points[:, 0])]
+    return Smoother(sample, smoother.degree, smoother.span, census=smoother.index)
+
+
+def _gauss_rule(runs: Sample) -> Sample:
+    """Up to three rows for each run. The arrays of `runs` have one more axis, in front."""
+    x, mass = runs.points[..., 0], runs.mass
+    middle, half = (x[:, -1:] + x[:, :1]) / 2, (x[:, -1:] - x[:, :1]) / 2
+    position = (x - middle) / np.where(half > 0, half, 1)
+    total = mass.sum(axis=1, keepdims=True)
+    powers = np.empty((6, *x.shape))
+    np.divide(mass, total, out=powers[0])
+    for order in range(1, 6):
+        np.multiply(powers[order - 1], position, out=powers[order])
+    moments = powers.sum(axis=2).T
+    y_moments = powers[:3].transpose(1, 0, 2) @ runs.targets
+
+    nodes, polynomials = _nodes(moments)
+    roots = (polynomials @ moments[:, :3, None])[..., 0]
+    run, node = np.nonzero(roots**2 > _NEGLIGIBLE)
+    robustness = np.einsum("rm,rm->r", powers[0], runs.robustness)[run]
+    return Sample(
+        points=(middle + half * nodes)[run, node, None],
+        targets=(polynomials @ y_moments)[run, node] / roots[run, node, None],
+        counts=(total * roots**2)[run, node] / robustness,
+        robustness=robustness,
+    )
+
+
+def _nodes(moments: Floats) -> tuple[Floats, Floats]:
+    """The nodes, and for each the quadratic of norm 1 that vanishes at the other two."""
+    hankel = np.add.outer(np.arange(3), np.arange(3))
+    values, vectors = np.linalg.eigh(moments[:, hankel])
+    whitening = vectors / np.sqrt(np.where(values > _NEGLIGIBLE, values, np.inf))[:, None]
+    nodes, rotation = np.linalg.eigh(
+        whitening.transpose(0, 2, 1) @ moments[:, hankel + 1] @ whitening
+    )
+    return nodes, (whitening @ rotation).transpose(0, 2, 1)

@@ -1,0 +1,101 @@
+"""How much a row weighs at a given distance from the query.
+
+Each kernel has one length for each query, its radius. A weight is `profile(gain * r² + offset)`,
+where r is the distance, so that one matrix product can give the argument for a whole block.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices
+from .neighbours import RowIndex
+
+# A Gaussian weight is zero below 2**-104 of the nearest row's: its root is then lost in rounding.
+_FLOOR = -104.0
+_GAIN = -0.5 / np.log(2)
+# Rows whose distances agree to about this share are tied.
+_TIE = 1e-7
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """exp(−r² / 2), over that of the nearest row. The radius is the distance to that row."""
+
+    index: RowIndex
+
+    def radii(self, queries: Floats, left_out: Indices | None) -> Floats:
+        return self.index.nearest(queries, 1 if left_out is None else 2)
+
+    def reach(self, radii: Floats) -> Floats:
+        """The distance past which no row has weight."""
+        return np.sqrt(radii**2 + _FLOOR / _GAIN)
+
+    def bandwidths(self, radii: Floats) -> Floats:
+        """The distance over which the weights change: the kernel's standard deviation."""
+        return np.ones_like(radii)
+
+    def affine(self, radii: Floats) -> tuple[Floats, Floats]:
+        return np.full_like(radii, _GAIN), -_GAIN * radii**2
+
+    def profile(self, argument: Floats) -> Floats:
+        """Turn the argument into weights, in its own memory."""
+        np.maximum(argument, _FLOOR, out=argument)
+        np.exp2(argument, out=argument)
+        argument -= 2.0**_FLOOR
+        return argument
+
+    def weights(self, squares: Floats, radii: Floats) -> Floats:
+        """Weights from squared distances (queries, rows). Each query gives some row weight."""
+        return self.profile(_GAIN * (squares - squares.min(axis=1, keepdims=True)))
+
+
+@dataclass(frozen=True)
+class Tricube:
+    """(1 − (r / radius)³)³, where the radius reaches the ⌊span·n⌋-th nearest row by weight."""
+
+    index: RowIndex
+    span: float
+
+    def radii(self, queries: Floats, left_out: Indices | None) -> Floats:
+        if left_out is None:
+            return self.index.enclosing(queries, self._amount(np.zeros(len(queries))))
+        # The row left out is the query itself, so the radius holds its weight as well.
+        own = self.index.counts[left_out]
+        radii = self.index.enclosing(queries, self._amount(own) + own)
+        return np.maximum(radii, self.index.nearest(queries, 2))
+
+    def _amount(self, removed: Floats) -> Floats:
+        share = self.span * (self.index.total - removed)
+        whole = np.floor(share * (1 + 1e-12))  # 0.29 * 100 is 28.999…
+        return np.where(whole > 0, whole, share)
+
+    def reach(self, radii: Floats) -> Floats:
+        return radii
+
+    def bandwidths(self, radii: Floats) -> Floats:
+        return 0.38 * radii
+
+    def affine(self, radii: Floats) -> tuple[Floats, Floats]:
+        return 1 / radii**2, np.zeros_like(radii)
+
+    def profile(self, argument: Floats) -> Floats:
+        np.clip(argument, 0, 1, out=argument)
+        base = np.sqrt(argument)
+        base *= argument
+        np.subtract(1, base, out=base)
+        base *= base > _TIE
+        np.square(base, out=argument)
+        argument *= base
+        return argument
+
+    def weights(self, squares: Floats, radii: Floats) -> Floats:
+        edge = np.maximum(radii**2, squares.min(axis=1))[:, None]
+        weights = self.profile(np.divide(squares, edge, out=np.ones_like(squares), where=edge > 0))
+        # Where even the nearest rows are tied at the edge, they share the weight equally.
+        empty = ~weights.any(axis=1)
+        weights[empty] = squares[empty] <= edge[empty] * (1 + _TIE)
+        return weights
+
+
+Kernel = Gaussian | Tricube

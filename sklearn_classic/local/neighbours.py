@@ -1,0 +1,116 @@
+"""Finding the rows near a query: by bisection in one column, and with a k-d tree in more."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from ..core.arrays import Floats, Indices, row_slices
+
+# Sums of weights that differ by less than this share of the total count as equal.
+_ROUNDING = 1e-12
+
+
+class Line:
+    """Sorted rows of one column, each with a weight."""
+
+    def __init__(self, points: Floats, counts: Floats) -> None:
+        self.x = points[:, 0]
+        self.counts = counts
+        self.total = float(counts.sum())
+
+    @cached_property
+    def _before(self) -> Floats:
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    def within(self, center: Floats, radius: float) -> slice | Indices:
+        """Rows in their own order, among them all that lie within `radius` of `center`."""
+        start = np.searchsorted(self.x, center[0] - radius, side="left")
+        return slice(start, np.searchsorted(self.x, center[0] + radius, side="right"))
+
+    def nearest(self, queries: Floats, rank: int) -> Floats:
+        """Each query's distance to its `rank`-th nearest row."""
+        rows = np.searchsorted(self.x, queries) + np.arange(-rank, rank)
+        distances = np.abs(self.x.take(rows, mode="clip") - queries)
+        distances[(rows < 0) | (rows >= len(self.x))] = np.inf
+        return np.sort(distances, axis=1)[:, rank - 1]
+
+    def enclosing(self, queries: Floats, amounts: Floats) -> Floats:
+        """The least radius around each query that holds rows of total weight `amounts`."""
+        x, before, at = self.x, self._before, queries[:, 0]
+        amounts = np.minimum(amounts, before[-1]) - _ROUNDING * self.total
+
+        def arms(first: Indices) -> tuple[Floats, Floats]:
+            """How far left and right the shortest such run from row `first` goes."""
+            last = np.maximum(np.searchsorted(before, before[first] + amounts) - 1, first)
+            return at - x[first], np.where(last < len(x), x.take(last, mode="clip") - at, np.inf)
+
+        # As the run slides right, one arm shrinks and the other grows: find where they cross.
+        low, high = np.zeros(len(at), dtype=np.intp), np.full(len(at), len(x) - 1)
+        for _ in range(len(x).bit_length()):
+            middle = (low + high) // 2
+            crossed = np.less_equal(*arms(middle))
+            low, high = np.where(crossed, low, middle), np.where(crossed, middle, high)
+        return np.minimum(np.maximum(*arms(low)), np.maximum(*arms(high)))
+
+
+class Tree:
+    """Rows of several columns, each with a weight. Its methods are those of `Line`."""
+
+    def __init__(self, points: Floats, counts: Floats) -> None:
+        self.points = points
+        self.counts = counts
+        self.total = float(counts.sum())
+        self._tree = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
+
+    @cached_property
+    def _lightest(self) -> Floats:
+        return np.cumsum(np.sort(self.counts))
+
+    def within(self, center: Floats, radius: float) -> slice | Indices:
+        # Listing rows is slow beside a scan, so the tree is asked only when it will prune most.
+        some = self.points[:: 1 + len(self.points) // 256]
+        share = np.mean(cdist([center], some) <= radius)
+        if share > 0.8:
+            return slice(0, len(self.points))
+        if share > 0.05:
+            return np.flatnonzero(cdist([center], self.points)[0] <= radius)
+        return np.sort(np.array(self._tree.query_ball_point(center, radius), dtype=np.intp))
+
+    def nearest(self, queries: Floats, rank: int) -> Floats:
+        return self._tree.query(queries, k=[rank])[0][:, 0]
+
+    def enclosing(self, queries: Floats, amounts: Floats) -> Floats:
+        center = queries.mean(axis=0)
+        enough = min(int(np.searchsorted(self._lightest, amounts.max())) + 1, len(self.points))
+        bound = self.nearest(center[None], enough)[0] + 2 * cdist([center], queries).max()
+        rows = self.within(center, bound * (1 + 1e-6))
+        points, counts = self.points[rows], self.counts[rows]
+        amounts = amounts - _ROUNDING * self.total
+        if counts.max() <= 4 and (counts == np.rint(counts)).all():
+            points, counts = np.repeat(points, counts.astype(np.intp), axis=0), counts[:0]
+        squares = [
+            _quantiles(cdist(queries[part], points, "sqeuclidean"), counts, amounts[part])
+            for part in row_slices(len(queries), len(points))
+        ]
+        return np.sqrt(np.concatenate(squares))
+
+
+def _quantiles(values: Floats, counts: Floats, amounts: Floats) -> Floats:
+    """In each row, the value at which the counts from below reach an amount. No counts: all 1."""
+    each, last = np.arange(len(values)), values.shape[1] - 1
+    if len(counts) == 0:
+        ranks = np.clip(np.ceil(amounts).astype(np.intp) - 1, 0, last)
+        values.partition(np.unique(ranks), axis=1)
+        return values[each, ranks]
+    order = np.argsort(values, axis=1)
+    ranks = (np.cumsum(counts[order], axis=1) < amounts[:, None]).sum(axis=1)
+    return values[each, order[each, np.minimum(ranks, last)]]
+
+
+RowIndex = Line | Tree
+
+
+def row_index(points: Floats, counts: Floats) -> RowIndex:
+    return Line(points, counts) if points.shape[1] == 1 else Tree(points, counts)

@@ -1,0 +1,87 @@
+"""The terms of the local polynomial: 1, each column, and for degree 2 each product of two."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices, Mask, row_slices
+
+# A term is redundant if the earlier ones leave less than this share of it, over all rows.
+_REDUNDANT = 1e-12
+
+
+def count_terms(n_columns: int, degree: int) -> int:
+    return math.comb(n_columns + degree, degree)
+
+
+@cache
+def pairs(size: int) -> tuple[Indices, Indices]:
+    """All (i, j) with i <= j < size."""
+    first, second = np.triu_indices(size)
+    return first, second
+
+
+def terms(points: Floats, degree: int) -> Floats:
+    """The terms (..., p) at points (..., d)."""
+    parts = [np.ones((*points.shape[:-1], 1)), points][: degree + 1]
+    if degree == 2:
+        first, second = pairs(points.shape[-1])
+        parts.append(points[..., first] * points[..., second])
+    return np.concatenate(parts, axis=-1)
+
+
+def gradients(coefficients: Floats, points: Floats, degree: int) -> Floats:
+    """The gradients (q, t, d) of polynomials with coefficients (q, p, t), each at its point."""
+    n_points, n_columns = points.shape
+    slopes = np.zeros((n_points, n_columns, coefficients.shape[2]))
+    if degree >= 1:
+        slopes += coefficients[:, 1 : n_columns + 1]
+    if degree == 2:
+        first, second = pairs(n_columns)
+        curvature = coefficients[:, n_columns + 1 :]
+        slopes += np.eye(n_columns)[:, first] @ (curvature * points[:, second, None])
+        slopes += np.eye(n_columns)[:, second] @ (curvature * points[:, first, None])
+    return slopes.transpose(0, 2, 1)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The terms that are independent over all rows, and the `relations` that give the others.
+
+    A full one-hot encoding, or the square of a 0/1 column, makes every local fit singular. At a
+    query that obeys the same relations, the fit on the `kept` terms has the same value.
+    """
+
+    degree: int
+    kept: Indices
+    relations: Floats
+
+    def obeyed_by(self, queries: Floats) -> Mask:
+        values = terms(queries, self.degree)
+        slack = 1e-10 * np.abs(values) @ np.abs(self.relations) + 1e-13
+        return np.asarray((np.abs(values @ self.relations) <= slack).all(axis=1))
+
+
+def find_basis(points: Floats, degree: int) -> Basis:
+    """Keep terms in order of degree, so that what they span is the same about any centre."""
+    n_terms = count_terms(points.shape[1], degree)
+    triangle = np.zeros((0, n_terms))
+    for rows in row_slices(len(points), n_terms):
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, terms(points[rows], degree)]), "r"))
+    norms = np.linalg.norm(triangle, axis=0)
+    norms[norms == 0] = 1
+    triangle /= norms
+
+    is_kept = np.zeros(n_terms, dtype=bool)
+    frame = np.zeros_like(triangle)
+    for term, rest in enumerate(triangle.T):
+        for _ in range(2):  # Once leaves too much rounding.
+            rest = rest - frame @ (rest @ frame)
+        if (size := np.linalg.norm(rest)) > _REDUNDANT:
+            is_kept[term], frame[:, term] = True, rest / size
+
+    relations = -np.eye(n_terms)[:, ~is_kept]
+    relations[is_kept] = np.linalg.lstsq(triangle[:, is_kept], triangle[:, ~is_kept], rcond=0)[0]
+    return Basis(degree, np.flatnonzero(is_kept), relations * (norms[0] / norms[:, None]))

@@ -1,0 +1,126 @@
+"""Locally weighted regression with a given, or a default, neighbourhood."""
+
+from typing import ClassVar, Self
+
+from ..core.arrays import Data
+from ..core.estimator import fitting
+from ..core.params import NONE, Rule
+from .bandwidth import default_multiple
+from .base import SPAN, TAU, LocalRegressor
+
+
+class LocallyWeightedRegressor(LocalRegressor):
+    """Fit, for each query, a polynomial to the rows around it, and return its value there.
+
+    At a query x the polynomial p minimises ``Σ sᵢ·exp(−‖xᵢ − x‖² / (2·tau²))·(yᵢ − p(xᵢ))²``,
+    where s is `sample_weight`. With `span` the weights are tricube instead, which is LOESS. Where
+    the neighbourhood cannot carry the degree, the fit takes the slopes of least norm.
+
+    Parameters
+    ----------
+    tau : float, array-like of shape (n_features,) or None, default=None
+        The bandwidth, in the columns' units. With neither `tau` nor `span`, it is a multiple of
+        each column's standard deviation, chosen by leave-one-out error on a sample of the rows.
+    span : float in (0, 1] or None, default=None
+        In place of `tau`: weights reach zero at the ⌊span·n⌋-th nearest row, counted by weight, on
+        columns divided by their standard deviation.
+    degree : {0, 1, 2}, default=1
+        Of the local polynomial, which may have up to 500 coefficients.
+    robust_iter : int, default=0
+        How many times to refit with bisquare weights of the residuals, to discount outliers in y.
+    noise : {"constant", "local"}, default="constant"
+        Whether standard errors and bands take one noise variance, or one that changes along x.
+    surface : {"auto", "exact", "interpolate"}, default="auto"
+        "exact" solves at each query. "interpolate", for one or two columns, solves on a grid at
+        `fit`; it stays within about 2e-4 (one column) or 2e-3 (two) standard deviations of y of
+        the exact fit. "auto" interpolates where it can, above 50,000 distinct rows.
+    n_jobs : int or None, default=None
+        The number of joblib workers that share the queries. None uses as many threads as BLAS.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    tau_ : float, ndarray of shape (n_features,) or None
+        The bandwidth in use; None with `span`.
+    span_ : float or None
+        The span in use.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only where X has column names.
+
+    See Also
+    --------
+    LocallyWeightedRegressorCV : Chooses `tau` or `span` by exact leave-one-out error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_classic import LocallyWeightedRegressor
+    >>> X = np.linspace(0, 6, 200)[:, None]
+    >>> model = LocallyWeightedRegressor(tau=0.1).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 6], [np.pi / 2]]).round(2)
+    array([0.5, 1. ])
+    >>> model.local_slopes([[np.pi]]).round(2)
+    array([[-1.]])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        **LocalRegressor._rules,
+        "tau": TAU | NONE,
+        "span": SPAN | NONE,
+    }
+
+    def __init__(
+        self,
+        tau: Data = None,
+        *,
+        span: float | None = None,
+        degree: int = 1,
+        robust_iter: int = 0,
+        noise: str = "constant",
+        surface: str = "auto",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.tau = tau
+        self.span = span
+        self.degree = degree
+        self.robust_iter = robust_iter
+        self.noise = noise
+        self.surface = surface
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        if self.tau is not None and self.span is not None:
+            raise ValueError("Give tau or span, not both: each sets the size of the neighbourhood.")
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Keep the rows, and do the work that does not depend on the queries.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+            How many rows each row stands for.
+
+        Returns
+        -------
+        self
+        """
+        self._keep_rows(X, y, sample_weight)
+        self.tau_ = self.span_ = None
+        if self.span is not None:
+            self.span_ = float(self.span)
+        elif self.tau is not None:
+            self.tau_ = self._checked_tau("tau", self.tau)
+        else:
+            self.tau_ = self._tau_from(
+                default_multiple(self._sample(), self.degree, self._workers.quiet)
+            )
+        self._fit_curves()
+        return self

@@ -1,0 +1,87 @@
+"""The careful local solver: an SVD of each query's own root-weighted rows.
+
+It serves the queries whose moments are ill-conditioned, and it defines the fit where the
+neighbourhood cannot carry the degree: the slopes of least norm, with a free intercept.
+"""
+
+import numpy as np
+
+from ..core.arrays import Floats, row_slices
+from .patch import Fields, Fits, Patch, blank_fits
+from .polynomial import count_terms, gradients, terms
+
+# With terms centred and scaled to length 1, singular values below this count as zero.
+_LEAST_SINGULAR_VALUE = 1e-9
+
+
+def solve_by_svd(patch: Patch, degree: int, fields: Fields) -> Fits:
+    """Fit at each query."""
+    n_columns = patch.queries.shape[1]
+    width = max(count_terms(n_columns, degree), n_columns, patch.rows.targets.shape[1])
+    parts = row_slices(len(patch.queries), len(patch.rows) * width)
+    return np.concatenate([_solve(patch[part], degree, fields) for part in parts])
+
+
+def _solve(patch: Patch, degree: int, fields: Fields) -> Fits:
+    weights = patch.weights() * patch.rows.counts
+    order = np.argsort(-weights, axis=1)[:, : np.count_nonzero(weights, axis=1).max()]
+    rows, weights = patch.rows[order], np.take_along_axis(weights, order, axis=1)
+    total = weights.sum(axis=1)
+    weights /= total[:, None]
+    roots = np.sqrt(weights)[:, :, None]
+
+    points, queries = _centered(rows.points, weights, patch.queries)
+    design, at_query = _centered(
+        terms(points, degree)[..., 1:], weights, terms(queries, degree)[:, 1:]
+    )
+    targets, minus_mean = _centered(rows.targets, weights, np.zeros(1))
+    left, right = _pseudoinverse(roots * design)
+    slopes = left @ (right @ (roots * targets))
+
+    fits = blank_fits(len(queries), patch.rows, fields)
+    fits["value"] = np.einsum("qp,qpt->qt", at_query, slopes) - minus_mean
+    dual = at_query[:, None] @ left
+    shares = weights + (dual @ right)[:, 0] * roots[..., 0]
+    if "slopes" in fields:
+        coefficients = np.concatenate([-minus_mean[:, None], slopes], axis=1)
+        fits["slopes"] = gradients(coefficients, queries, degree)
+    if "variance" in fields:
+        fits["variance"] = (shares**2 / rows.counts).sum(axis=1)
+    if "leverage" in fields:
+        fits["leverage"] = (1 + np.square(dual).sum(axis=(1, 2))) / total
+    if "drift" in fields:
+        pulls = shares[:, :, None] * (targets - design @ slopes)
+        fits["drift"] = pulls.transpose(0, 2, 1) @ np.square(points - queries[:, None])
+    return fits
+
+
+def _centered(values: Floats, weights: Floats, others: Floats) -> tuple[Floats, Floats]:
+    """Take each query's weighted mean of `values` (q, m, k) from them, and from `others` (q, k).
+
+    Measuring from the heaviest row first makes a column of tied values exactly zero.
+    """
+    origin = values[:, 0]
+    values = values - origin[:, None]
+    mean = weights[:, None] @ values
+    return values - mean, others - origin - mean[:, 0]
+
+
+def _pseudoinverse(design: Floats) -> tuple[Floats, Floats]:
+    """Each matrix's pseudoinverse, as a product whose right factor has orthonormal rows.
+
+    Rank is judged on columns of equal length, so that it does not depend on their units, but the
+    norm that is least is that of the unscaled coefficients.
+    """
+    lengths = np.linalg.norm(design, axis=1)
+    u, singular, vt = np.linalg.svd(
+        design / np.where(lengths > 0, lengths, 1)[:, None], full_matrices=False
+    )
+    kept = singular > _LEAST_SINGULAR_VALUE
+    # Householder's QR is accurate on rows of very different sizes if the large ones come first.
+    order = np.argsort(-lengths, axis=1)[:, :, None]
+    row_space = np.take_along_axis(lengths[:, :, None] * vt.transpose(0, 2, 1), order, axis=1)
+    q, r = np.linalg.qr(row_space)
+    r = np.where(kept[:, None], r, np.eye(kept.shape[1]))
+    left = np.empty_like(q)
+    np.put_along_axis(left, order, q @ np.linalg.inv(r).transpose(0, 2, 1), axis=1)
+    return left * (kept / np.where(kept, singular, 1))[:, None], u.transpose(0, 2, 1)
