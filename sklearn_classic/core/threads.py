@@ -35,7 +35,8 @@ class _BlasLimit:
     def __call__(self) -> Iterator[int]:
         with self._lock:
             if self._holders == 0:
-                self._granted = min((pool["num_threads"] for pool in _blas().info()), default=1)
+                # The most, because the BLAS that cvxopt bundles never has more than one thread.
+                self._granted = max((pool["num_threads"] for pool in _blas().info()), default=1)
                 self._restore.enter_context(_blas().limit(limits=1))
             self._holders += 1
         try:
