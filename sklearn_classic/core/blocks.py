@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import Floats, Mask, Matrix, row_slices
+from .moments import Moments
 
 # Centring by algebra, X @ v - mean @ v, costs the digits of mean / spread. Past this ratio a
 # column is centred value by value. Such a column is over 94% full, so sparse rows stay sparse.
@@ -27,6 +28,15 @@ class Scaling:
     scale: Floats
     constant: Mask
     intercept: bool
+
+    @classmethod
+    def of(cls, moments: Moments, intercept: bool, standardize: bool = True) -> "Scaling":
+        """The scaling that gives columns with these moments a root mean square of 1."""
+        mean, deviation = moments.mean, np.sqrt(moments.variance)
+        spread = deviation if intercept else np.hypot(deviation, mean)
+        center = mean if intercept and standardize else np.zeros_like(mean)
+        scale = np.where(spread == 0, 1, spread) if standardize else np.ones_like(mean)
+        return cls(center, scale, spread == 0, intercept)
 
     @property
     def width(self) -> int:

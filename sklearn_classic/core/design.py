@@ -4,9 +4,10 @@ A solver that touches X only through a `Design` is well conditioned in any units
 unchanged on dense, sparse, memory-mapped and Dask input.
 """
 
+import copy
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -53,22 +54,30 @@ class Design:
         self.moments = self.rows.fold(column_moments, [weights], operator.add)
         self.total_weight = self.moments.weight
 
-        mean, variance = self.moments.mean, self.moments.variance
-        if not np.isfinite(variance).all():
+        if not (finite := np.isfinite(self.moments.variance)).all():
             raise ValueError(
-                f"The spread of {column_label(names, int(np.argmin(np.isfinite(variance))))} is "
+                f"The spread of {column_label(names, int(np.argmin(finite)))} is "
                 "outside the range 1e-140 to 1e140 that float64 can square. Rescale it."
             )
-        spread = np.sqrt(variance) if intercept else np.hypot(np.sqrt(variance), mean)
-        self.constant: Mask = spread == 0
-        center = mean if intercept and standardize else np.zeros_like(mean)
-        scale = np.where(self.constant, 1, spread) if standardize else np.ones_like(mean)
-        self.scaling = Scaling(center, scale, self.constant, intercept)
+        self.scaling = Scaling.of(self.moments, intercept, standardize)
+        self.constant: Mask = self.scaling.constant
         self.width = self.scaling.width
+        self._only_block = self._as_one_block(X)
 
-        # Rows that make a single block are centred once, not on every pass.
+    def _as_one_block(self, X: Matrix) -> Block | None:
+        """Rows that make a single block are centred once, not on every pass."""
         single = not self.is_lazy and (self.is_sparse or 8 * X.size <= BLOCK_BYTES)
-        self._only_block = Block(X, self.scaling) if single else None
+        return Block(X, self.scaling) if single else None
+
+    def subset(self, indices: Indices) -> "Design":
+        """Some rows as a design in memory. Its columns keep the moments and scaling of all rows."""
+        X = self.rows.take(indices)
+        part = copy.copy(self)
+        part.rows, part.n_rows, part.is_lazy = stored_rows(X), len(indices), False
+        part.weights = self.weights[indices]
+        part.total_weight = float(part.weights.sum())
+        part._only_block = part._as_one_block(X)
+        return part
 
     def reduce(self, function: Callable[..., Any], *vectors: Any, combine: Combine = add) -> Any:
         """Join `function(block, *the block's rows of each vector)` over all blocks, in order."""
@@ -95,6 +104,16 @@ class Design:
     def take(self, indices: Indices) -> Block:
         """Some rows of Z, in memory."""
         return Block(self.rows.take(indices), self.scaling)
+
+
+def in_pieces(function: Callable[..., Any], combine: Combine = add) -> Callable[..., Any]:
+    """Adapt a function for `reduce` that makes its block dense, so that sparse rows can take it."""
+    return partial(_on_pieces, function, combine)
+
+
+def _on_pieces(function: Callable[..., Any], combine: Combine, block: Block, *vectors: Any) -> Any:
+    results = (function(piece, *(v[rows] for v in vectors)) for rows, piece in block.split())
+    return reduce(combine, results)
 
 
 def _on_block(function: Callable[..., Any], scaling: Scaling, raw: Matrix, *vectors: Any) -> Any:
