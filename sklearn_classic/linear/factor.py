@@ -1,0 +1,170 @@
+"""The triangular factor of a design, and the columns that it shows to be dependent.
+
+With W the weights divided by their sum, √W·Z = QR. Cholesky's method finds R from the Gram matrix,
+which is fast but squares the condition number, so it is trusted only where that number is small.
+Otherwise Householder's QR runs over the blocks of rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import linalg
+
+from ..core.arrays import Floats, Indices, Mask
+from ..core.blocks import Block, Scaling
+from ..core.design import Design, in_pieces
+from .base import on_slopes
+
+# A standardised column this close to the span of the others depends on them.
+_RANK_TOLERANCE = 1e-13
+# The rounding of a column far from 0 widens that tolerance, but never beyond this.
+_WIDEST_TOLERANCE = 1e-7
+# Up to this ‖R⁻¹‖, Cholesky's method keeps half the digits, and one refinement restores the rest.
+_CHOLESKY_CONDITION = 1e4
+# Under this many multiplications, QR takes no longer than the calls that would avoid it.
+_SMALL_WORK = 1e6
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`rows` is R, of shape (rank, width), and `rows[:, basic]` is triangular, with `inverse`.
+
+    For targets Y, `rotated` is Qᵀ√W·Y.
+    """
+
+    rows: Floats
+    basic: Indices
+    inverse: Floats
+    rotated: Floats
+    scaling: Scaling
+
+    @property
+    def rank(self) -> int:
+        return len(self.basic)
+
+    @cached_property
+    def dependent(self) -> Indices:
+        return np.delete(np.arange(self.scaling.width), self.basic)
+
+    @cached_property
+    def dependence(self) -> Floats:
+        """C with Z[:, dependent] = Z[:, basic] @ C. Entries that are only rounding are 0."""
+        recipe = self.inverse @ self.rows[:, self.dependent]
+        tolerance = _tolerances(self.scaling)
+        noise = tolerance[self.dependent] + tolerance[self.basic] @ np.abs(recipe)
+        recipe[np.abs(recipe) <= np.outer(np.linalg.norm(self.inverse, axis=1), noise)] = 0
+        return recipe
+
+    def null_space(self) -> Floats:
+        """Design coefficients that change no score: one column for each dependent column."""
+        null = np.zeros((self.scaling.width, len(self.dependent)))
+        null[self.dependent, np.arange(len(self.dependent))] = 1
+        null[self.basic] = -self.dependence
+        return null
+
+    def estimable(self) -> Mask:
+        """Which raw coefficients the data determine. A constant column counts as left out."""
+        scaling, null = self.scaling, self.null_space()
+        free = np.count_nonzero(null, axis=1) > 0
+        if scaling.intercept:
+            offsets = np.where(scaling.constant, 0, scaling.center / scaling.scale)
+            sizes = 1 + np.abs(offsets) @ np.abs(null[1:])
+            free[0] = (np.abs(null[0] - offsets @ null[1:]) > 1e-9 * sizes).any()
+        return ~free
+
+
+def factorize(design: Design, targets: Floats | None = None) -> Factor:
+    """Factor a design, and rotate `targets`, a matrix with a row for each of its rows."""
+    if targets is None:
+        targets = np.empty((design.n_rows, 0))
+    is_large = design.n_rows > design.width and design.n_rows * design.width**2 > _SMALL_WORK
+    if is_large and (factor := _by_cholesky(design, targets)):
+        return factor
+    return factor_of_rows(reduced_rows(design, targets), design.scaling)
+
+
+def reduced_rows(design: Design, targets: Floats) -> Floats:
+    """A few rows with the same inner products between columns as √W·[Z, targets]."""
+    weights = design.weights / design.total_weight
+    visit = in_pieces(_weighted_rows, _joined_rows)
+    return design.reduce(visit, weights, targets, combine=_joined_rows)
+
+
+def factor_of_rows(rows: Floats, scaling: Scaling) -> Factor:
+    """Factor the result of `reduced_rows`, by QR with the most independent columns first."""
+    width = scaling.width
+    Q, R, order = linalg.qr(rows[:, :width], mode="economic", pivoting=True, check_finite=False)
+    rank = _leading(np.abs(np.diag(R)) > _RANK_TOLERANCE)
+    inverse = triangular_inverse(R[:rank, :rank])
+    # A column of R⁻¹ mixes the design's columns to length 1. Could their rounding alone do that?
+    noise = np.linalg.norm(_tolerances(scaling)[order[:rank], None] * inverse, axis=0)
+    rank = _leading(noise < 1)
+    rotated = Q[:, :rank].T @ rows[:, width:]
+    return Factor(
+        R[:rank, np.argsort(order)], order[:rank], inverse[:rank, :rank], rotated, scaling
+    )
+
+
+def triangle_of(rows: Floats) -> Floats:
+    """The R of Householder's QR."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
+def triangular_inverse(upper: Floats) -> Floats:
+    """The inverse of an upper triangular matrix, which may be empty."""
+    return linalg.lapack.dtrtri(upper)[0] if upper.size else upper
+
+
+def _tolerances(scaling: Scaling) -> Floats:
+    """How far rounding may have moved each design column, relative to its length."""
+    offsets = np.where(scaling.constant, 0, np.abs(scaling.center) / scaling.scale)
+    rounding = on_slopes(scaling, 2 * np.finfo(float).eps * offsets)
+    return np.minimum(_RANK_TOLERANCE + rounding, _WIDEST_TOLERANCE)
+
+
+def _leading(passed: Mask) -> int:
+    return len(passed) if passed.all() else int(passed.argmin())
+
+
+def _weighted_rows(block: Block, weights: Floats, targets: Floats) -> Floats:
+    return _shortened(np.hstack([block.dense(), targets]) * np.sqrt(weights)[:, None])
+
+
+def _joined_rows(upper: Floats, lower: Floats) -> Floats:
+    return _shortened(np.vstack([upper, lower]))
+
+
+def _shortened(rows: Floats) -> Floats:
+    return triangle_of(rows) if len(rows) > 3 * rows.shape[1] else rows
+
+
+def _by_cholesky(design: Design, targets: Floats) -> Factor | None:
+    """The factor, if each column is either far from the span of the others, or exactly in it."""
+    weights = design.weights / design.total_weight
+    gram, moment = design.reduce(_normal_equations, weights, targets)
+    R, order, rank, _ = linalg.lapack.dpstrf(gram, tol=_CHOLESKY_CONDITION**-2)
+    R, order = np.triu(R[:rank]), order.astype(np.intp) - 1
+    inverse = triangular_inverse(R[:, :rank])
+    if np.linalg.norm(inverse) > _CHOLESKY_CONDITION:
+        return None
+    rotated = inverse.T @ moment[order[:rank]]
+    factor = Factor(R[:, np.argsort(order)], order[:rank], inverse, rotated, design.scaling)
+    if len(factor.dependent) == design.constant.sum() or _dependence_holds(design, factor):
+        return factor
+    return None
+
+
+def _normal_equations(block: Block, weights: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    return block.gram(weights), block.tdot(weights[:, None] * targets)
+
+
+def _dependence_holds(design: Design, factor: Factor) -> bool:
+    """Try the null space on the rows: a Gram matrix cannot tell a distance of 1e-9 from 0."""
+    probe = factor.null_space() @ np.random.default_rng(0).uniform(1, 2, len(factor.dependent))
+    squares = design.reduce(partial(_squared_length, probe), design.weights) / design.total_weight
+    return bool(np.sqrt(squares) <= _tolerances(design.scaling) @ np.abs(probe))
+
+
+def _squared_length(theta: Floats, block: Block, weights: Floats) -> float:
+    return float(weights @ block.dot(theta) ** 2)

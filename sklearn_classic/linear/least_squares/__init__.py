@@ -1,0 +1,1 @@
+"""Least squares: its estimators, its direct and iterative solvers, and its statistics."""

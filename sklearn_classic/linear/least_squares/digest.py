@@ -1,0 +1,105 @@
+"""All that least squares needs to know of its rows, in a size that does not grow with them."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.blocks import Scaling
+from ...core.design import Design
+from ...core.moments import Moments, column_moments
+from ..factor import Factor, factor_of_rows, reduced_rows, triangle_of
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A few `rows` that stand for √W·[Z, Y − level]. Digests of two chunks join with `+`.
+
+    `leftover` is the part of each target's mean squared residual that `rows` no longer show.
+    `n_rows` counts the rows of positive weight, and `log_weight` sums their weights' logarithms.
+    """
+
+    columns: Moments
+    targets: Moments
+    intercept: bool
+    rows: Floats
+    leftover: Floats
+    n_rows: int
+    log_weight: float
+
+    @classmethod
+    def of(cls, design: Design, targets: Moments, rows: Floats, leftover: Floats) -> "Digest":
+        weights = design.weights[design.weights > 0]
+        counts = len(weights), float(np.log(weights).sum())
+        return cls(design.moments, targets, design.scaling.intercept, rows, leftover, *counts)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Digest":
+        moments: dict[str, Any] = {key: Moments(**state[key]) for key in ("columns", "targets")}
+        return cls(**state | moments)
+
+    def to_state(self) -> dict[str, Any]:
+        """Arrays and built-in types, for a fitted model to keep."""
+        return asdict(self)
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return Scaling.of(self.columns, self.intercept)
+
+    @property
+    def level(self) -> Floats:
+        return self.targets.mean * self.intercept
+
+    @cached_property
+    def factor(self) -> Factor:
+        return factor_of_rows(self.rows, self.scaling)
+
+    def mean_squared_residual(self, theta: Floats) -> Floats:
+        width = self.scaling.width
+        residual = self.rows[:, width:] - self.rows[:, :width] @ theta
+        return self.leftover + np.square(residual).sum(axis=0)
+
+    def __add__(self, other: "Digest") -> "Digest":
+        columns, targets = self.columns + other.columns, self.targets + other.targets
+        parts = [(part, part.columns.weight / columns.weight) for part in (self, other)]
+        rows = np.vstack([np.sqrt(share) * part._moved(columns, targets) for part, share in parts])
+        rows, leftover = _trimmed(rows, self.scaling.width)
+        leftover += sum(share * part.leftover for part, share in parts)
+        counts = self.n_rows + other.n_rows, self.log_weight + other.log_weight
+        return Digest(columns, targets, self.intercept, rows, leftover, *counts)
+
+    def _moved(self, columns: Moments, targets: Moments) -> Floats:
+        """`rows`, as they would be on the scaling of other moments."""
+        old, new = self.scaling, Scaling.of(columns, self.intercept)
+        rows = self.rows.copy()
+        rows[:, int(self.intercept) : new.width] *= old.scale / new.scale
+        if self.intercept:
+            shifts = [(old.center - new.center) / new.scale, self.targets.mean - targets.mean]
+            rows[:, 1:] += np.outer(rows[:, 0], np.concatenate(shifts))
+        return rows
+
+
+def target_moments(design: Design, targets: Floats) -> Moments:
+    """The moments of the targets, which must be able to be squared."""
+    moments = column_moments(targets, design.weights)
+    if not np.isfinite(moments.variance).all():
+        raise ValueError(
+            "The spread of y is outside the range 1e-140 to 1e140 that float64 can square. "
+            "Rescale it."
+        )
+    return moments
+
+
+def digest_by_qr(design: Design, targets: Floats) -> Digest:
+    """Digest a chunk in one pass, with no digit lost: later chunks may need them all."""
+    moments = target_moments(design, targets)
+    rows = reduced_rows(design, targets - moments.mean * design.scaling.intercept)
+    return Digest.of(design, moments, *_trimmed(rows, design.width))
+
+
+def _trimmed(rows: Floats, width: int) -> tuple[Floats, Floats]:
+    """At most `width` equivalent rows, and the targets' squares that no column can explain."""
+    triangle = triangle_of(rows)
+    return triangle[:width], np.square(triangle[width:, width:]).sum(axis=0)

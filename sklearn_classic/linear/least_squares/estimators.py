@@ -1,0 +1,342 @@
+"""The least-squares regressor and classifier."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from ...core.arrays import Data, Floats, Matrix
+from ...core.design import Design
+from ...core.estimator import Estimator, fitting
+from ...core.features import check_features
+from ...core.params import FRACTION, one_of
+from ...core.reporting import warn
+from ...core.targets import (
+    Labels,
+    check_labels,
+    check_targets,
+    check_weights,
+    classes_for_partial_fit,
+)
+from ...core.threads import single_threaded_blas
+from ..base import MAX_TERMS, LinearClassifier, design_for, training_rows
+from ..covariance import require_same_rows
+from ..summary import Summary, check_request, penalised_error, tabulate, term_names, too_wide_error
+from .digest import Digest, digest_by_qr, target_moments
+from .inference import Band, least_squares_estimates
+from .solver import Solution, solve, solve_digest
+
+
+class _LeastSquares(Estimator):
+    """The fit to a matrix of targets, whole or in chunks."""
+
+    k: float
+    fit_intercept: bool
+
+    @property
+    def _takes_dask(self) -> bool:
+        return True
+
+    def _fit(self, X: Matrix, targets: Floats, weights: Floats) -> None:
+        with single_threaded_blas():
+            self._store(solve(design_for(self, X, weights), targets, self.k))
+
+    def _fit_chunk(self, X: Matrix, targets: Floats, weights: Floats) -> None:
+        if (n_terms := X.shape[1] + self.fit_intercept) > MAX_TERMS:
+            raise too_wide_error("partial_fit", n_terms)
+        seen = self._digest("partial_fit") if hasattr(self, "coef_") else None
+        if seen and seen.intercept != self.fit_intercept:
+            raise ValueError("fit_intercept cannot change between calls to partial_fit.")
+        if seen and len(seen.leftover) != targets.shape[1]:
+            raise ValueError(
+                f"y has {targets.shape[1]} targets, but earlier chunks had {len(seen.leftover)}."
+            )
+        with single_threaded_blas():
+            chunk = digest_by_qr(design_for(self, X, weights), targets)
+            self._store(solve_digest(seen + chunk if seen else chunk, self.k))
+
+    def _store(self, solution: Solution) -> None:
+        self.coef_: Floats = np.ascontiguousarray(solution.coef.T)
+        self.intercept_: Any = solution.intercept
+        self.rank_ = solution.rank
+        self._k_ = float(self.k)
+        self._digest_ = solution.digest.to_state() if solution.digest else None
+        if solution.advice:
+            warn(f"{type(self).__name__} did not converge: {solution.advice}", ConvergenceWarning)
+
+    def _digest(self, purpose: str) -> Digest:
+        check_is_fitted(self)
+        if self._digest_ is None:
+            raise too_wide_error(purpose, self.n_features_in_ + self.fit_intercept)
+        return Digest.from_state(self._digest_)
+
+
+class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, _LeastSquares):
+    """Minimise ``mean (y − wᵀx − b)² + k‖w‖²``, exactly, on columns in any units.
+
+    With dependent columns, or more columns than rows, it gives the solution of least norm.
+
+    Parameters
+    ----------
+    k : float, default=0.0
+        Weight of the penalty. Ridge's ``alpha`` is k times the total weight of the rows.
+    fit_intercept : bool, default=True
+        Whether to fit b, which is never penalised.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    rank_ : int or None
+        The number of independent columns, beside the intercept. None where X was too wide to
+        factor, and was solved iteratively.
+
+    Examples
+    --------
+    >>> from sklearn_classic import LeastSquaresRegressor
+    >>> model = LeastSquaresRegressor().fit([[2020], [2021], [2022]], [1.0, 3.0, 5.0])
+    >>> model.coef_, model.intercept_
+    (array([2.]), -4039.0)
+    """
+
+    def __init__(self, k: float = 0.0, *, fit_intercept: bool = True) -> None:
+        self.k = k
+        self.fit_intercept = fit_intercept
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model to all the rows at once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        X = check_features(self, X, reset=True)
+        y = check_targets(y, X.shape[0], multi_output=True)
+        self._fit(X, y.reshape(len(y), -1), check_weights(sample_weight, len(y)))
+        return self._shaped_for(y)
+
+    @fitting
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Add a chunk of rows. The model is then the one that `fit` gives on all rows so far.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        X = check_features(self, X, reset=not hasattr(self, "coef_"))
+        y = check_targets(y, X.shape[0], multi_output=True)
+        self._fit_chunk(X, y.reshape(len(y), -1), check_weights(sample_weight, len(y)))
+        return self._shaped_for(y)
+
+    def _shaped_for(self, y: Floats) -> Self:
+        if y.ndim == 1:
+            self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+        return self
+
+    def _values(self, X: Matrix) -> Floats:
+        return X @ self.coef_.T + self.intercept_
+
+    def predict(self, X: Data) -> Data:
+        """Give wᵀx + b for each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+
+        Returns
+        -------
+        values : array of shape (n_samples,) or (n_samples, n_targets)
+        """
+        return self._map_rows(type(self)._values, X)
+
+    def predict_interval(self, X: Data, level: float = 0.95, kind: str = "confidence") -> Data:
+        """Give a pointwise band around each prediction, for noise of constant variance.
+
+        It leaves out the bias of a penalty. It is infinite at a row that breaks a dependence
+        between the training columns, where an unpenalised fit says nothing.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        level : float, default=0.95
+        kind : {"confidence", "prediction"}, default="confidence"
+            A band for the mean of y, or for a new observation of it.
+
+        Returns
+        -------
+        bounds : array of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper end.
+        """
+        FRACTION.check("level", level)
+        one_of("confidence", "prediction").check("kind", kind)
+        band = Band.of(self._digest("predict_interval"), self._k_, level, kind == "prediction")
+        bounds = self._map_rows(partial(_bounds, band), X)
+        return bounds if self.coef_.ndim == 1 else bounds.reshape(-1, len(self.coef_), 2)
+
+    def summary(
+        self,
+        X: Data = None,
+        y: Data = None,
+        sample_weight: Data = None,
+        *,
+        level: float = 0.95,
+        cov_type: str = "nonrobust",
+        weights: str = "frequency",
+        feature_names: Sequence[str] | None = None,
+    ) -> Summary:
+        """Give the standard errors, tests and intervals of an unpenalised fit to one target.
+
+        Parameters
+        ----------
+        X, y, sample_weight : default=None
+            The training data, which only ``cov_type="HC1"`` needs.
+        level : float, default=0.95
+            The coverage of the intervals.
+        cov_type : {"nonrobust", "HC1"}, default="nonrobust"
+            ``"HC1"`` lets the variance of the noise differ between rows, and uses z tests.
+        weights : {"frequency", "precision"}, default="frequency"
+            Whether a weight is a number of rows, or an inverse variance as in WLS.
+        feature_names : sequence of str, default=None
+            Names for the columns, in place of those seen by `fit`.
+
+        Returns
+        -------
+        summary : Summary
+        """
+        digest = self._digest("summary")
+        check_request((X, y, sample_weight), level, cov_type, weights)
+        if self._k_ > 0:
+            raise penalised_error(self._k_)
+        if len(digest.leftover) > 1:
+            raise ValueError("A summary is of one target. Refit to one column of y at a time.")
+        names = term_names(self, feature_names, digest.intercept)
+        data = self._training_data(digest, X, y, sample_weight) if cov_type == "HC1" else None
+        coef = np.append(self.intercept_, self.coef_)[-len(names) :]
+        estimates = least_squares_estimates(digest, coef, weights == "precision", data)
+        return tabulate(estimates, names, level, f"Least squares; {cov_type} covariance")
+
+    def _training_data(
+        self, digest: Digest, X: Data, y: Data, sample_weight: Data
+    ) -> tuple[Design, Floats]:
+        X = training_rows(self, X)
+        targets = check_targets(y, X.shape[0], multi_output=True).reshape(X.shape[0], -1)
+        design = Design(X, check_weights(sample_weight, len(targets)), intercept=digest.intercept)
+        require_same_rows(design.moments, digest.columns)
+        require_same_rows(target_moments(design, targets), digest.targets)
+        return design, targets
+
+
+def _bounds(band: Band, model: LeastSquaresRegressor, X: Matrix) -> Floats:
+    """Lower and upper ends side by side, target after target."""
+    values, reach = model._values(X).reshape(X.shape[0], -1), band.half_widths(X)
+    return np.stack([values - reach, values + reach], axis=-1).reshape(X.shape[0], -1)
+
+
+class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
+    """Minimise ``mean (t − wᵀx − b)² + k‖w‖²`` for targets t = ±1, and classify by sign.
+
+    More than two classes are fitted one against the rest. For two, w is Fisher's direction.
+
+    Parameters
+    ----------
+    k : float, default=0.0
+        Weight of the penalty.
+    fit_intercept : bool, default=True
+        Whether to fit b, which is never penalised.
+    class_weight : dict or "balanced", default=None
+        A factor on the weight of each class's rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    rank_ : int or None
+        As in `LeastSquaresRegressor`.
+
+    Examples
+    --------
+    >>> from sklearn_classic import LeastSquaresClassifier
+    >>> model = LeastSquaresClassifier().fit([[0], [1], [3], [4]], ["no", "no", "yes", "yes"])
+    >>> model.predict([[1.9], [2.1]]).tolist()
+    ['no', 'yes']
+    """
+
+    def __init__(
+        self,
+        k: float = 0.0,
+        *,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        self.k = k
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model to all the rows at once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        X = check_features(self, X, reset=True)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        self._fit(X, _signs(labels), labels.weights)
+        self.classes_ = labels.classes
+        return self
+
+    @fitting
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Add a chunk of rows. The model is then the one that `fit` gives on all rows so far.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), default=None
+            All the labels that can occur. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        classes = classes_for_partial_fit(self, classes)
+        X = check_features(self, X, reset=not hasattr(self, "coef_"))
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, classes)
+        self._fit_chunk(X, _signs(labels), labels.weights)
+        self.classes_ = labels.classes
+        return self
+
+
+def _signs(labels: Labels) -> Floats:
+    n_classes = len(labels.classes)
+    outputs = np.arange(n_classes) if n_classes > 2 else 1
+    return np.where(labels.codes[:, None] == outputs, 1.0, -1.0)

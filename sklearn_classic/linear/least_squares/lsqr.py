@@ -1,0 +1,65 @@
+"""Least squares by LSQR, for designs too wide to factor."""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from ...core.arrays import Floats
+from ...core.design import Design
+from ..base import on_slopes
+
+_TOLERANCE = 1e-14
+_MAX_ITER = 20_000
+# A column this many times wider than the median has a coefficient too small to count in the norm,
+# and would slow LSQR down if it were left any wider.
+_WIDEST = 1e4
+
+
+def solve_iteratively(
+    design: Design, targets: Floats, penalty: Floats
+) -> tuple[Floats, str | None]:
+    """Design coefficients for centred targets, and what to change if they fall short."""
+    fits = [_solve_one(design, target, penalty) for target in targets.T]
+    advice = next((advice for _, advice in fits if advice), None)
+    return np.column_stack([theta for theta, _ in fits]), advice
+
+
+def _solve_one(design: Design, target: Floats, penalty: Floats) -> tuple[Floats, str | None]:
+    theta: Floats = np.zeros(design.width)
+    is_shortest = True
+    if not penalty.any() and not design.constant.all():
+        # From 0, LSQR finds the solution of least norm in the units that it is given.
+        scale = design.scaling.scale
+        units = on_slopes(design.scaling, scale / np.median(scale[~design.constant]))
+        theta, is_shortest = _run(design, target, penalty, np.minimum(units, _WIDEST), theta)
+    # Only on equally long columns does its stopping rule see all of them.
+    theta, is_optimal = _run(design, target, penalty, 1 / np.sqrt(1 + penalty), theta)
+    if is_optimal and is_shortest:
+        return theta, None
+    fault = "may not be the one of least norm" if is_optimal else "is short of the optimum"
+    return theta, f"after {_MAX_ITER:,} steps of LSQR the solution {fault}. Raise k."
+
+
+def _run(
+    design: Design, target: Floats, penalty: Floats, units: Floats, start: Floats
+) -> tuple[Floats, bool]:
+    """Improve `start` by θ = units·v, with the penalty as extra rows under the design."""
+    root, damping = np.sqrt(design.weights / design.total_weight), np.sqrt(penalty)
+    n_rows = design.n_rows
+
+    def forward(theta: Floats) -> Floats:
+        return np.concatenate([root * design.dot(theta), damping * theta])
+
+    def backward(residual: Floats) -> Floats:
+        return units * (design.tdot(root * residual[:n_rows]) + damping * residual[n_rows:])
+
+    shape = (n_rows + design.width, design.width)
+    operator = LinearOperator(shape, lambda v: forward(units * v), backward, dtype=float)
+    goal = np.concatenate([root * target, np.zeros(design.width)])
+    residual = goal - forward(start)
+    size, left = np.linalg.norm(goal), np.linalg.norm(residual)
+    # LSQR would chase the rounding in a start that is already optimal, so that is tested here.
+    if np.abs(backward(residual)).max() <= 1e3 * _TOLERANCE * size:
+        return start, True
+    tolerances = {"atol": _TOLERANCE, "btol": _TOLERANCE * size / left, "conlim": 0}
+    step, _, n_iter, *_ = lsqr(operator, residual / left, iter_lim=_MAX_ITER, **tolerances)
+    return start + left * units * step, n_iter < _MAX_ITER

@@ -1,0 +1,1 @@
+"""Logistic regression: its estimator, its objective, its solvers and its statistics."""

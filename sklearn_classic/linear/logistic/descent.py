@@ -1,0 +1,52 @@
+"""Gradient descent with a fixed step."""
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.blocks import Scaling
+from .newton import Descent, Report
+from .objective import Objective
+
+# An objective past this is on its way to overflow.
+_DIVERGED = 1e100
+
+
+def gradient_descent(
+    objective: Objective,
+    theta: Floats,
+    eta: float,
+    standardize: bool,
+    tol: float,
+    max_iter: int,
+    report: Report,
+) -> Descent:
+    """Apply θ ← θ − eta·gradient, on standardised columns or on raw ones.
+
+    Either way it stops on the gradient by standardised columns, which no choice of units can hide.
+    A run that diverges ends at the best point that it saw.
+    """
+    scaling = objective.design.scaling
+    point = best = objective.at(theta)
+    overshot = False
+    for _ in range(max_iter):
+        with np.errstate(over="ignore", invalid="ignore"):
+            slope = point.gradient if standardize else _raw_slope(scaling, point.gradient)
+            theta = point.theta - eta * slope
+            in_range = np.abs(theta).max() < _DIVERGED
+            point = objective.at(theta) if in_range else point
+        if not (in_range and point.value < _DIVERGED):
+            report(best.theta, best.value)
+            return Descent(best.theta, best, "diverged", overshot=True)
+        report(theta, point.value)
+        if np.abs(point.gradient).max() <= tol:
+            return Descent(theta, point, "tol")
+        overshot |= point.value > best.value * (1 + 1e-12)
+        best = point if point.value < best.value else best
+    return Descent(theta, point, "max_iter", overshot=overshot)
+
+
+def _raw_slope(scaling: Scaling, gradient: Floats) -> Floats:
+    """The gradient by raw coefficients, as the change of design coefficients that it makes."""
+    by_intercept = gradient[0] * scaling.intercept
+    by_coef = scaling.scale[:, None] * gradient[int(scaling.intercept) :]
+    return scaling.from_caller(by_coef + np.outer(scaling.center, by_intercept), by_intercept)

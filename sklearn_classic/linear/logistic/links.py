@@ -1,0 +1,124 @@
+"""The logistic loss of a row, and its first two derivatives by the row's scores.
+
+Scores have a column for each free output: one for two classes, else one fewer than the classes.
+Every probability near 0 keeps its relative precision, which separated classes depend on.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ...core.arrays import Floats, Indices, row_slices
+from ...core.blocks import Block
+
+
+class RowTerms(NamedTuple):
+    """Each row's loss, its `slopes` by the scores, and the `state` that gives its curvature."""
+
+    losses: Floats
+    slopes: Floats
+    state: Floats
+
+
+class Sigmoid:
+    """Two classes: the loss is ln(1 + exp(−y·s)) for y = ±1. The state is p(1 − p)."""
+
+    # Scores @ contrast.T gives a score for each class, and scores @ outputs.T the reported ones.
+    contrast = np.array([[-0.5], [0.5]])
+    outputs = np.ones((1, 1))
+
+    def terms(self, scores: Floats, codes: Indices) -> RowTerms:
+        against = 1.0 - 2.0 * codes
+        shortfall = against * scores[:, 0]
+        odds = np.exp(-np.abs(shortfall))
+        likelier = 1 / (1 + odds)
+        rarer = odds * likelier
+        slopes = against * np.where(shortfall > 0, likelier, rarer)
+        losses = np.log1p(odds) + np.maximum(shortfall, 0)
+        return RowTerms(losses, slopes[:, None], likelier * rarer)
+
+    def hessian(self, block: Block, state: Floats, weights: Floats) -> Floats:
+        """The weighted sum of the rows' Hessians, of shape (outputs, outputs, width, width)."""
+        return block.gram(weights * state)[None, None]
+
+    def curve(self, state: Floats, change: Floats) -> Floats:
+        """Each row's Hessian times a change in its scores."""
+        return state[:, None] * change
+
+    def mean_curvature(self, state: Floats) -> Floats:
+        """The mean eigenvalue of each row's Hessian."""
+        return state
+
+
+class Softmax:
+    """More classes: the loss is −ln softmax(s)[y]. The state is the row's probabilities.
+
+    Adding one number to all class scores changes nothing, so they are kept to a sum of 0, where
+    any penalty is least. The contrast is orthonormal, so norms and gradient steps are unchanged.
+    """
+
+    def __init__(self, n_classes: int) -> None:
+        self.contrast = self.outputs = linalg.helmert(n_classes).T
+
+    def terms(self, scores: Floats, codes: Indices) -> RowTerms:
+        # Classes run down the rows here, since NumPy is slow to reduce along a short last axis.
+        own = codes, np.arange(len(codes))
+        shifted = self.contrast @ scores.T
+        shifted -= shifted.max(axis=0)
+        own_score = shifted[own]
+        shares = np.exp(shifted, out=shifted)
+        own_share = shares[own]
+        shares[own] = 0
+        rivals = shares.sum(axis=0)
+        total = own_share + rivals
+        losses = np.log1p(rivals + (own_share - 1)) - own_score
+        shares /= total
+        shares[own] = -rivals / total
+        slopes = shares.T @ self.contrast
+        shares[own] = own_share / total
+        return RowTerms(losses, slopes, shares.T)
+
+    def hessian(self, block: Block, state: Floats, weights: Floats) -> Floats:
+        # diag(p) − ppᵀ has rows that sum to 0, which gives its diagonal without cancellation.
+        hessian = -_pair_grams(block, state, weights)
+        same = np.diag_indices(len(hessian))
+        hessian[same] = 0
+        hessian[same] = -hessian.sum(axis=1)
+        for _ in range(2):
+            hessian = np.tensordot(self.contrast, hessian, axes=(0, 1))
+        return hessian
+
+    def curve(self, state: Floats, change: Floats) -> Floats:
+        moved = state.T * (self.contrast @ change.T)
+        moved -= state.T * moved.sum(axis=0)
+        return moved.T @ self.contrast
+
+    def mean_curvature(self, state: Floats) -> Floats:
+        return np.einsum("ij,ij->i", state, 1 - state) / self.contrast.shape[1]
+
+
+Link = Sigmoid | Softmax
+
+
+def link_for(n_classes: int) -> Link:
+    return Sigmoid() if n_classes == 2 else Softmax(n_classes)
+
+
+def _pair_grams(block: Block, probabilities: Floats, weights: Floats) -> Floats:
+    """Zᵀ·diag(weights·p[a]·p[b])·Z at [a, b], for all classes a ≠ b."""
+    n_classes, width = probabilities.shape[1], block.scaling.width
+    if sparse.issparse(block.raw) or n_classes < width / 8:
+        grams = np.zeros((n_classes, n_classes, width, width))
+        for a, b in combinations(range(n_classes), 2):
+            pair_weights = weights * probabilities[:, a] * probabilities[:, b]
+            grams[a, b] = grams[b, a] = block.gram(pair_weights)
+        return grams
+    # Many small products are slower than one large one, though it does twice the arithmetic.
+    columns, rooted = np.ascontiguousarray(block.dense().T), probabilities.T * np.sqrt(weights)
+    total = np.zeros((n_classes * width,) * 2)
+    for rows in row_slices(len(block), len(total)):
+        products = (rooted[:, None, rows] * columns[:, rows]).reshape(len(total), -1)
+        total += products @ products.T
+    return total.reshape(n_classes, width, n_classes, width).swapaxes(1, 2)

@@ -1,0 +1,180 @@
+"""The perceptron classifier."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..core.arrays import Data, Floats
+from ..core.blocks import Scaling
+from ..core.design import Design
+from ..core.estimator import fitting
+from ..core.features import check_features
+from ..core.moments import Moments
+from ..core.params import BOOLEAN, Rule, one_of
+from ..core.reporting import ProgressBar, record_stop
+from ..core.targets import Labels, check_labels, classes_for_partial_fit
+from ..core.threads import single_threaded_blas
+from .base import LinearClassifier, design_for
+from .perceptron_rule import Training, UpdateRule, Weights, train
+
+
+class PerceptronClassifier(LinearClassifier):
+    """Seek a separating plane by the rule ``w ← w + eta·Σ (t − o)·x``, with t and o in ±1.
+
+    It stops when no training row is wrong. With more than two classes each has its own weights,
+    and o is +1 for the class with the highest score.
+
+    Parameters
+    ----------
+    eta : float, default=1.0
+        The learning rate. From ``init="zeros"`` it only rescales w, and changes no prediction.
+    batch_size : int or None, default=None
+        The rows in each sum: all of them, a minibatch, or 1 for the online rule.
+    pocket : bool, default=True
+        Keep the weights that made the fewest mistakes at the end of an epoch, not the last ones.
+    init : {"zeros", "random"}, default="zeros"
+        The first weights. Random ones are standard normal.
+    standardize : bool, default=True
+        Whether the rule runs on standardised columns or on raw ones. `coef_` is for raw ones.
+    fit_intercept : bool, default=True
+    class_weight : dict or "balanced", default=None
+        A factor on the weight of each class's rows.
+    max_iter : int, default=1000
+        The most epochs to run.
+    warm_start : bool, default=False
+        Go on from the last fit's weights.
+    random_state : int, RandomState or None, default=None
+        Draws random weights, and the order of minibatches in `fit`.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    mistakes_curve_ : ndarray of shape (n_iter_,)
+        The total weight of the wrong rows after each epoch.
+    n_iter_ : int
+    converged_ : bool
+    stop_reason_ : {"no_mistakes", "max_iter", "partial_fit"}
+
+    Examples
+    --------
+    >>> from sklearn_classic import PerceptronClassifier
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> PerceptronClassifier().fit(X, [0, 0, 0, 1]).predict(X)
+    array([0, 0, 0, 1])
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {"pocket": BOOLEAN, "init": one_of("zeros", "random")}
+
+    def __init__(
+        self,
+        eta: float = 1.0,
+        *,
+        batch_size: int | None = None,
+        pocket: bool = True,
+        init: str = "zeros",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.eta = eta
+        self.batch_size = batch_size
+        self.pocket = pocket
+        self.init = init
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Run epochs until no row is wrong, or `max_iter` of them.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        X = check_features(self, X, reset=True)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        design = design_for(self, X, labels.weights)
+        self.mistakes_curve_ = self._train(design, labels, design.moments, whole=True)
+        n_iter, fewest = len(self.mistakes_curve_), self.mistakes_curve_.min()
+        advice = (
+            f"mistakes are left after max_iter={n_iter} epochs ({fewest:g} at best). If a plane "
+            "separates the classes, raise max_iter. If none does, add QuadraticFeatures, or use "
+            "LogisticClassifier or SoftMarginSVM."
+        )
+        record_stop(self, n_iter, *(("max_iter", advice) if fewest else ("no_mistakes", None)))
+        return self
+
+    @fitting
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Run one epoch over a chunk of rows, in the order given.
+
+        Columns are standardised by all the rows so far. The pocket is judged on this chunk.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), default=None
+            All the labels that can occur. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        is_first = not hasattr(self, "coef_")
+        classes = classes_for_partial_fit(self, classes)
+        X = check_features(self, X, reset=is_first)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, classes)
+        design = design_for(self, X, labels.weights)
+        columns = design.moments if is_first else Moments(**self._columns_) + design.moments
+        curve = self._train(design, labels, columns, whole=False)
+        self.mistakes_curve_ = curve if is_first else np.append(self.mistakes_curve_, curve)
+        self.n_iter_, self.converged_ = len(self.mistakes_curve_), not curve[-1]
+        self.stop_reason_ = "no_mistakes" if self.converged_ else "partial_fit"
+        return self
+
+    def _train(self, design: Design, labels: Labels, columns: Moments, whole: bool) -> Floats:
+        """Run a `whole` fit or one epoch in order, store the weights, and return the mistakes."""
+        scaling = Scaling.of(columns, design.scaling.intercept, self.standardize)
+        rule = UpdateRule(self.eta, scaling, len(labels.classes), self.batch_size)
+        # Given None, scikit-learn would draw from NumPy's global generator, and so change it.
+        seed = self.random_state
+        rng = np.random.RandomState() if seed is None else check_random_state(seed)
+        if self._can_resume(labels):
+            state = Training(Weights(*self._last_), Weights(self.coef_, self.intercept_))
+        else:
+            state = Training(rule.first_weights(rng if self.init == "random" else None), None)
+        n_epochs, shuffler = (self.max_iter, rng) if whole else (1, None)
+        bar = ProgressBar(self.verbose and whole, type(self).__name__, n_epochs)
+        with single_threaded_blas(), bar:
+            state, curve = train(rule, design, labels.codes, state, n_epochs, shuffler, bar.update)
+        self.coef_, self.intercept_ = state.best if self.pocket and state.best else state.last
+        self.classes_ = labels.classes
+        self._last_: tuple[Floats, Floats] = state.last.coef.copy(), state.last.intercept.copy()
+        self._columns_: dict[str, Any] = asdict(columns)
+        return curve

@@ -1,0 +1,166 @@
+"""Quadratic maps z = Φ(x), which let a linear model draw curved boundaries."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from ..core.arrays import Data, Floats, Matrix
+from ..core.estimator import Estimator, fitting
+from ..core.features import check_features, column_label
+from ..core.params import Rule, one_of
+
+# The most output columns that are listed by name, or returned as a dense array.
+_MAX_COLUMNS = 10**7
+
+
+class QuadraticFeatures(TransformerMixin, Estimator):
+    """Map rows to quadratic terms, so that a linear model can fit circles and other conics.
+
+    Choose `terms` by cross-validation: choosing it by looking at the data is a fit of its own,
+    which no score accounts for.
+
+    Parameters
+    ----------
+    terms : {"all", "squares", "products", "radial"}, default="all"
+        For two columns: (x₁, x₂, x₁², x₁x₂, x₂²), (x₁², x₂²), (x₁x₂) or (x₁² + x₂²).
+
+    Examples
+    --------
+    >>> from sklearn_classic import QuadraticFeatures
+    >>> features = QuadraticFeatures().fit([[2, 3]])
+    >>> features.get_feature_names_out().tolist()
+    ['x0', 'x1', 'x0^2', 'x0 x1', 'x1^2']
+    >>> features.transform([[2, 3]])
+    array([[2., 3., 4., 6., 9.]])
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {"terms": one_of("all", "squares", "products", "radial")}
+
+    def __init__(self, terms: str = "all") -> None:
+        self.terms = terms
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @fitting
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Note the number and the names of the columns.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        if check_features(self, X, reset=True).shape[1] == 1 and self.terms == "products":
+            raise ValueError("terms='products' needs two columns or more; X has 1 feature(s).")
+        self._terms_ = str(self.terms)
+        return self
+
+    def transform(self, X: Data) -> Data:
+        """Map each row to its terms. Sparse rows stay sparse, and float32 stays float32.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        Z : array or CSR matrix of shape (n_samples, n_terms)
+        """
+        rows = self._checked_rows(X)
+        rows = rows.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
+        if not sparse.issparse(rows):
+            self._check_size("A dense result")
+        try:
+            with np.errstate(over="raise"):
+                Z = _quadratic_map(rows, self._terms_)
+        except FloatingPointError:
+            largest = int(abs(rows).max(axis=0).argmax())
+            column = column_label(getattr(self, "feature_names_in_", None), largest)
+            raise ValueError(f"The terms of {column} overflow {rows.dtype}. Rescale it.") from None
+        return sparse.csr_matrix(Z) if isinstance(X, sparse.spmatrix) else Z
+
+    def get_feature_names_out(self, input_features: Data = None) -> np.ndarray:
+        """Name the output columns, as ``"a"``, ``"a^2"``, ``"a b"`` or ``"a^2 + b^2"``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the input columns. They must match those seen by `fit`, if it saw any.
+
+        Returns
+        -------
+        names : ndarray of str objects
+        """
+        names = list(OneToOneFeatureMixin.get_feature_names_out(self, input_features))
+        self._check_size("A list of names")
+        squares = [f"{name}^2" for name in names]
+        if self._terms_ in ("squares", "radial"):
+            return np.array(squares if self._terms_ == "squares" else [" + ".join(squares)], object)
+        is_all = self._terms_ == "all"
+        pairs = zip(*np.triu_indices(len(names), 0 if is_all else 1), strict=True)
+        products = [squares[i] if i == j else f"{names[i]} {names[j]}" for i, j in pairs]
+        return np.array(names * is_all + products, dtype=object)
+
+    def _check_size(self, what: str) -> None:
+        n_pairs = _n_pairs(self.n_features_in_, 0)
+        if self._terms_ in ("all", "products") and n_pairs > _MAX_COLUMNS:
+            raise ValueError(
+                f"{what} is limited to {_MAX_COLUMNS:,} terms, and {self.n_features_in_:,} columns "
+                f"make {n_pairs:,} pairs. Use terms='squares', or fewer columns."
+            )
+
+
+def _quadratic_map(X: Matrix, terms: str) -> Matrix:
+    is_sparse = sparse.issparse(X)
+    if terms in ("squares", "radial"):
+        squares = X**2
+        if terms == "squares":
+            return squares
+        radius = squares.sum(axis=1)[:, None]
+        return sparse.csr_array(radius) if is_sparse else radius
+    products = (_sparse_products if is_sparse else _dense_products)(X, 0 if terms == "all" else 1)
+    if terms == "products":
+        return products
+    return sparse.hstack([X, products], format="csr") if is_sparse else np.hstack([X, products])
+
+
+def _n_pairs(n_columns: Data, gap: int) -> Data:
+    """The number of pairs of columns (i, j) with j ≥ i + gap, for a gap of 0 or 1."""
+    return (n_columns - gap) * (n_columns - gap + 1) // 2
+
+
+def _dense_products(X: Floats, gap: int) -> Floats:
+    n_columns = X.shape[1]
+    products, start = np.empty((len(X), _n_pairs(n_columns, gap)), X.dtype), 0
+    for first in range(n_columns - gap):
+        end = start + n_columns - first - gap
+        np.multiply(X[:, first, None], X[:, first + gap :], out=products[:, start:end])
+        start = end
+    return products
+
+
+def _sparse_products(X: Matrix, gap: int) -> Matrix:
+    """Pair each stored value with those after it in its row, in time linear in the result."""
+    n_columns, stored = X.shape[1], np.arange(X.nnz)
+    n_partners = np.repeat(X.indptr[1:], np.diff(X.indptr)) - stored - gap
+    starts = np.concatenate([[0], np.cumsum(n_partners)])
+    left = np.repeat(stored, n_partners)
+    right = left + gap + np.arange(starts[-1]) - starts[left]
+    first, second = X.indices[left].astype(np.int64), X.indices[right]
+    n_products = _n_pairs(n_columns, gap)
+    columns = n_products - _n_pairs(n_columns - first, gap) + second - first - gap
+    # Many of scikit-learn's models take only 32-bit indices.
+    index = np.int32 if max(n_products + n_columns, starts[-1] + X.nnz) < 2**31 else np.int64
+    parts = X.data[left] * X.data[right], columns.astype(index), starts[X.indptr].astype(index)
+    return sparse.csr_array(parts, shape=(X.shape[0], n_products))

@@ -1,0 +1,61 @@
+"""Coordinates in which a penalised design is orthonormal, however its columns depend."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..core.arrays import Floats, Indices
+from .base import on_slopes
+from .factor import Factor, triangle_of, triangular_inverse
+
+
+def whitening(factor: Factor, penalty: Floats, units: Floats | float) -> Floats:
+    """T, of shape (width, rank), with Tᵀ(ZᵀWZ + diag(penalty))T = I, so that TTᵀ is the inverse.
+
+    Of all the coefficients θ that give the same scores, T spans those with the least ‖θ / units‖
+    on the columns. A penalty must be a multiple of that norm squared, so that its optimum is there.
+    """
+    if len(factor.dependent) == 0 and not penalty.any():
+        return factor.inverse[np.argsort(factor.basic)]
+    shortest = _least_norm(factor, on_slopes(factor.scaling, units))
+    rows = factor.rows @ shortest
+    if penalty.any():
+        rows = np.vstack([np.sqrt(penalty)[:, None] * shortest, rows])
+    return shortest @ triangular_inverse(triangle_of(rows))
+
+
+def _least_norm(factor: Factor, units: Floats) -> Floats:
+    """The map from coefficients of the basic columns alone to the shortest equivalent ones."""
+    basic, dependent, recipe = factor.basic, factor.dependent, factor.dependence
+    shortest = np.zeros((len(units), factor.rank))
+    shortest[basic, np.arange(factor.rank)] = 1
+    is_slope = units[basic] > 0
+    # Unrelated groups are solved apart, so that rounding in one's units cannot swamp another's.
+    for rows, columns in _linked_groups((recipe != 0) & is_slope[:, None]):
+        members = np.concatenate([basic[rows], dependent[columns]])
+        equations = np.hstack([np.eye(len(rows)), recipe[np.ix_(rows, columns)]]) * units[members]
+        shortest[np.ix_(members, rows)] = units[members, None] * _right_inverse(equations)
+    # The intercept is free, so it takes back whatever constant the dependent columns carry.
+    shortest[basic[~is_slope]] -= recipe[~is_slope] @ shortest[dependent]
+    return shortest
+
+
+def _linked_groups(links: np.ndarray) -> Iterator[tuple[Indices, Indices]]:
+    """The rows and the columns of each connected part of a boolean matrix."""
+    rows, columns = np.nonzero(links)
+    if rows.size == 0:
+        return
+    n_rows, size = len(links), sum(links.shape)
+    graph = sparse.coo_array((np.ones(rows.size), (rows, n_rows + columns)), shape=(size, size))
+    labels = connected_components(graph, directed=False)[1]
+    for label in np.unique(labels[rows]):
+        yield np.flatnonzero(labels[:n_rows] == label), np.flatnonzero(labels[n_rows:] == label)
+
+
+def _right_inverse(equations: Floats) -> Floats:
+    """The pseudo-inverse of independent rows. Largest first, QR is stable in any mix of units."""
+    by_size = np.argsort(-np.abs(equations).max(axis=0))
+    Q, R, order = linalg.qr(equations.T[by_size], mode="economic", pivoting=True)
+    return (Q @ triangular_inverse(R).T)[np.ix_(np.argsort(by_size), np.argsort(order))]
