@@ -13,6 +13,8 @@ from .activations import Activation
 from .buffers import aligned_zeros
 from .losses import Loss
 
+_Product = Callable[[Matrix, Floats, Floats], object]
+
 
 @dataclass(frozen=True)
 class Network:
@@ -73,7 +75,9 @@ class Backpropagation:
         weights, biases = network.weights, network.biases
         dtype, depth = weights[0].dtype, len(weights)
         self.activation, self.loss = network.activation, network.loss
-        self.product: Callable[..., object] = _sparse_product if sparse_input else np.matmul
+        self.product: _Product = _sparse_product if sparse_input else np.matmul
+        # NumPy keeps the product of a column and a row from BLAS; broadcasting is quicker.
+        self.outer: _Product = np.multiply if n_rows == 1 and not sparse_input else self.product
         self.ones = np.ones(n_rows, dtype)
         self.deltas = [aligned_zeros((n_rows, len(b)), dtype) for b in biases]
         outputs, slopes = (
@@ -114,13 +118,13 @@ class Backpropagation:
         delta *= shares
 
         for W, dW, db, a, slope, delta_below in self.backward:
-            np.matmul(a.T, delta, dW)  # ∂/∂W = aᵀ·δ
+            self.outer(a.T, delta, dW)  # ∂/∂W = aᵀ·δ
             self.ones.dot(delta, db)  # ∂/∂b = Σ δ
             delta = np.matmul(delta, W.T, delta_below)
             delta *= slope  # δ below = (δ·Wᵀ) ∘ f'(z)
 
         dW, db = self.first
-        self.product(X.T, delta, dW)
+        self.outer(X.T, delta, dW)
         self.ones.dot(delta, db)
 
 
