@@ -1,0 +1,102 @@
+"""The stopping rules, and what a fit tells its caller."""
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
+
+from sklearn_classic import NeuralNetClassifier
+from sklearn_classic.neural.examples import Examples
+
+from .problems import assert_same_network
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def test_target_loss_stops_at_the_first_epoch_below_it(problem):
+    curve = problem.fit(eta=0.01, max_iter=12).loss_curve_
+    model = problem.fit(eta=0.01, max_iter=12, target_loss=(curve[4] + curve[5]) / 2)
+    assert (model.stop_reason_, model.converged_, model.n_iter_) == ("target_loss", True, 6)
+
+
+def test_tol_stops_after_n_iter_no_change_idle_epochs(problem):
+    model = problem.fit(eta=1e-9, max_iter=50, tol=1e-4, n_iter_no_change=4)
+    assert (model.stop_reason_, model.converged_, model.n_iter_) == ("tol", True, 5)
+
+
+def test_max_iter_warns_only_if_another_rule_was_to_be_met(problem):
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+        short = problem.fit(tol=1e-4)
+    for model in (short, problem.fit(tol=None)):
+        assert (model.stop_reason_, model.converged_, model.n_iter_) == ("max_iter", False, 3)
+
+
+def test_a_stall_above_the_target_loss_warns(problem):
+    with pytest.warns(ConvergenceWarning, match="above target_loss"):
+        model = problem.fit(eta=1e-9, max_iter=50, tol=1e-4, target_loss=1e-6)
+    assert (model.stop_reason_, model.converged_) == ("tol", False)
+
+
+def test_early_stopping_restores_the_weights_of_the_best_epoch(problem):
+    rule = {"early_stopping": True, "validation_fraction": 0.3, "eta": 0.05}
+    model = problem.fit(max_iter=200, tol=0, **rule)
+    best = int(np.argmin(model.validation_loss_curve_)) + 1
+    assert (model.stop_reason_, model.n_iter_) == ("tol", best + 10)
+    del model.loss_curve_[best:]
+    assert_same_network(model, problem.fit(max_iter=best, **rule))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_early_stopping_learns_a_rare_class(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6500, 10))
+    score = X @ np.ones(10) / np.sqrt(10) + 0.5 * rng.normal(size=6500)
+    y = score > np.quantile(score, 0.96)
+
+    def auc(**params):
+        model = NeuralNetClassifier(random_state=seed, **params).fit(X[:1500], y[:1500])
+        return roc_auc_score(y[1500:], model.decision_function(X[1500:]))
+
+    assert auc(early_stopping=True) > max(auc() - 0.01, 0.9)
+
+
+def test_the_validation_rows_hold_a_share_of_each_class_but_never_all():
+    y = np.repeat([0, 1, 2], [100, 3, 1])
+    examples = Examples(np.zeros((104, 1)), y, 3, np.ones(104), np.arange(104))
+    kept, held = examples.split(0.2, np.random.default_rng(0))
+    assert np.bincount(y[held.rows]).tolist() == [20, 1]
+    assert sorted([*kept.rows, *held.rows]) == list(range(104))
+
+
+def test_early_stopping_needs_a_row_to_spare():
+    with pytest.raises(ValueError, match="no row to spare"):
+        NeuralNetClassifier(early_stopping=True).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("momentum", {"momentum": 0.9}),
+        ("dropout", {"dropout": 0.5, "hidden_layer_sizes": ()}),
+        ("activation", {"activation": "tanh", "hidden_layer_sizes": ()}),
+        ("validation_fraction", {"validation_fraction": 0.2}),
+        ("n_iter_no_change", {"n_iter_no_change": 3}),
+    ],
+)
+def test_a_parameter_with_no_effect_warns(problem, name, params):
+    with pytest.warns(UserWarning, match=f"{name}=.* has no effect"):
+        problem.fit(**params)
+
+
+@pytest.mark.parametrize("params", [{"schedule": "cosine"}, {"early_stopping": True}])
+def test_partial_fit_warns_of_what_needs_a_whole_run(problem, params):
+    with pytest.warns(UserWarning, match="no effect in partial_fit"):
+        problem.partial_fit(problem.model(**params))
+
+
+def test_only_verbose_prints(problem, capsys):
+    problem.fit()
+    assert capsys.readouterr() == ("", "")
+    problem.fit(verbose=True)
+    assert "3/3" in capsys.readouterr().err
