@@ -8,23 +8,11 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from sklearn_classic import LocallyWeightedRegressor
 from sklearn_classic.local import smoother
-from sklearn_classic.local.patch import blank_fits
 
 from . import twin
 
 seeds, degrees, widths = st.integers(0, 10_000), st.integers(0, 2), st.integers(1, 3)
 neighbourhoods = st.sampled_from([{"tau": 0.7}, {"tau": 3.0}, {"span": 0.5}, {"span": 1.0}])
-
-
-@pytest.fixture(params=["both solvers", "SVD alone"])
-def solver(request, monkeypatch):
-    def distrust(patch, basis, fields):
-        return blank_fits(len(patch.queries), patch.rows, fields), np.zeros(
-            len(patch.queries), bool
-        )
-
-    if request.param == "SVD alone":
-        monkeypatch.setattr(smoother, "solve_by_moments", distrust)
 
 
 @pytest.mark.usefixtures("solver")
