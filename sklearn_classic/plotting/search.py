@@ -1,0 +1,208 @@
+"""The scores of a search, against one parameter or two."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.arrays import Floats
+from .style import PLAIN, Display, colour
+
+# Positive values that span at least this factor get a logarithmic axis.
+_LOG_SPAN = 10
+# A heat map writes the score in each cell, and labels each level, up to this many levels a side.
+_MOST_LABELS = 10
+
+
+class SearchDisplay(Display):
+    """Show a search's score against one parameter with its spread, or two as a heat map.
+
+    Make one with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    levels : dict from str to list
+        The values tried for each of one or two parameters.
+    mean, std : ndarray with one axis for each parameter
+        The score's mean and standard deviation over the folds; NaN where nothing was tried.
+    score_name : str
+
+    Attributes
+    ----------
+    ax_, figure_ : the Axes and the Figure
+    line_, band_ : the score and its spread, or None for two parameters
+    image_ : the heat map, or None for one parameter
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn_classic import LogisticClassifier
+    >>> from sklearn_classic.plotting import SearchDisplay
+    >>> search = GridSearchCV(LogisticClassifier(), {"k": [0.001, 0.1, 10]})
+    >>> SearchDisplay.from_estimator(search.fit(*load_iris(return_X_y=True))).levels
+    {'k': [0.001, 0.1, 10]}
+    """
+
+    def __init__(
+        self,
+        *,
+        levels: Mapping[str, list[Any]],
+        mean: Floats,
+        std: Floats,
+        score_name: str = "score",
+    ) -> None:
+        self.levels, self.mean, self.std, self.score_name = levels, mean, std, score_name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        params: str | Sequence[str] | None = None,
+        metric: str | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw a fitted search.
+
+        Parameters
+        ----------
+        estimator : anything fitted that has ``cv_results_``, or a Pipeline that ends in it
+        params : str or sequence of str, optional
+            One or two parameters to show; by default, those that varied. Each point is the best
+            over any others. Of a halving search, a candidate's last round is shown.
+        metric : str, optional
+            Which scorer of several to show; by default, the one that the search refitted by.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        display : SearchDisplay
+        """
+        while isinstance(estimator, Pipeline):
+            estimator = estimator[-1]
+        check_is_fitted(estimator)
+        if not hasattr(estimator, "cv_results_"):
+            raise TypeError(
+                f"SearchDisplay needs cv_results_, and {type(estimator).__name__} has none."
+            )
+        results = estimator.cv_results_
+        metric = metric or ("score" if "mean_test_score" in results else estimator.refit)
+        if f"mean_test_{metric}" not in results:
+            known = [key.removeprefix("mean_test_") for key in results if "mean_test_" in key]
+            raise ValueError(f"metric must be one of {known}; got {metric!r}.")
+
+        candidates = [{name: _level(v) for name, v in c.items()} for c in results["params"]]
+        levels = _levels(candidates, [params] if isinstance(params, str) else params)
+        mean, std = np.full((2, *map(len, levels.values())), np.nan)
+        last_rounds = {tuple(candidate.items()): row for row, candidate in enumerate(candidates)}
+        for row in last_rounds.values():
+            cell = tuple(
+                values.index(candidates[row].get(name, "unset")) for name, values in levels.items()
+            )
+            score = results[f"mean_test_{metric}"][row]
+            if np.isnan(mean[cell]) or score > mean[cell]:
+                mean[cell], std[cell] = score, results[f"std_test_{metric}"][row]
+        scoring = getattr(estimator, "scoring", None)
+        name = scoring if isinstance(scoring, str) else metric
+        return cls(levels=levels, mean=mean, std=std, score_name=name).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the picture on `ax`, or on new axes, and return this display."""
+        names = [name.rpartition("__")[2] for name in self.levels]
+        names = names if len(set(names)) == len(names) else list(self.levels)
+        score = f"cross-validated {self.score_name}"
+        self.line_: Artist | None = None
+        self.band_: Artist | None = None
+        self.image_: Artist | None = None
+        if len(names) == 1:
+            self._draw_curve(self._start(ax, names[0], score))
+        else:
+            self._draw_heat_map(self._start(ax, *names), score)
+        return self
+
+    def _draw_curve(self, ax: Axes) -> None:
+        (values,) = self.levels.values()
+        numeric = all(map(_is_number, values))
+        x = np.array(values, dtype=float) if numeric else np.arange(len(values))
+        (self.line_,) = ax.plot(
+            x, self.mean, marker="o", color=colour(0), ls="-" if numeric else ""
+        )
+        spread = ax.fill_between if numeric else ax.vlines
+        self.band_ = spread(
+            x,
+            self.mean - self.std,
+            self.mean + self.std,
+            color=colour(0),
+            alpha=0.25,
+            lw=0 if numeric else 8,
+        )
+        best = np.nanargmax(self.mean)
+        (star,) = ax.plot(x[best], self.mean[best], "*", color=colour(5), markersize=16)
+        if not numeric:
+            _label_ticks(ax.xaxis, values)
+        elif 0 < _LOG_SPAN * x[0] <= x[-1]:
+            ax.set_xscale("log")
+        self._legend(
+            [(self.line_, "mean"), (self.band_, "± 1 sd"), (star, f"best: {_words(values[best])}")]
+        )
+
+    def _draw_heat_map(self, ax: Axes, score: str) -> None:
+        self.image_ = image = ax.imshow(self.mean.T, origin="lower", aspect="auto", cmap="cividis")
+        ax.figure.colorbar(image, ax=ax).set_label(score, **PLAIN)
+        for axis, values in zip((ax.xaxis, ax.yaxis), self.levels.values(), strict=True):
+            _label_ticks(axis, values)
+        if max(self.mean.shape) <= _MOST_LABELS:
+            for x, y in np.argwhere(~np.isnan(self.mean)):
+                value = self.mean[x, y]
+                ax.text(
+                    x,
+                    y,
+                    f"{value:.3g}",
+                    ha="center",
+                    va="center",
+                    color="black" if image.norm(value) > 0.5 else "white",
+                    weight="bold" if value == np.nanmax(self.mean) else "normal",
+                )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _level(value: Any) -> Any:
+    """A parameter's value as a number, or else as words."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.item() if value.size == 1 else value.tolist()
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(_words, value))})"
+    return value if _is_number(value) else str(value)
+
+
+def _words(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _levels(candidates: list[dict[str, Any]], shown: Sequence[str] | None) -> dict[str, list[Any]]:
+    tried = {}
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+        values = list(dict.fromkeys(candidate.get(name, "unset") for candidate in candidates))
+        tried[name] = sorted(values) if all(map(_is_number, values)) else values
+    if shown is None:
+        shown = [name for name, values in tried.items() if len(values) > 1] or list(tried)[:1]
+    if not 1 <= len(shown) <= 2 or not set(shown) <= set(tried):
+        raise ValueError(f"params must name one or two of {list(tried)}; got {list(shown)}.")
+    return {name: tried[name] for name in shown}
+
+
+def _label_ticks(axis: Axis, values: list[Any]) -> None:
+    ticks = range(0, len(values), -(-len(values) // _MOST_LABELS))
+    labels = [_words(values[tick]) for tick in ticks]
+    crowded = axis is axis.axes.xaxis and sum(map(len, labels)) > 45
+    axis.set_ticks(ticks, labels, **PLAIN, **({"rotation": 30, "ha": "right"} if crowded else {}))

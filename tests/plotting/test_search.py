@@ -1,0 +1,58 @@
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.datasets import make_moons
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sklearn_classic import (
+    LeastSquaresClassifier,
+    LocallyWeightedRegressorCV,
+    QuadraticFeatures,
+    SoftMarginSVMCV,
+)
+from sklearn_classic.plotting import SearchDisplay
+
+X, y = make_moons(80, noise=0.2, random_state=0)
+PIPELINE = make_pipeline(QuadraticFeatures(), LeastSquaresClassifier())
+K, TERMS = "leastsquaresclassifier__k", "quadraticfeatures__terms"
+
+
+def test_one_parameter_is_a_sorted_curve_on_a_log_axis():
+    search = GridSearchCV(PIPELINE, {K: [10, 0.001, 0.1]}, cv=3).fit(X, y)
+    display = SearchDisplay.from_estimator(search)
+    assert_array_equal(display.line_.get_xdata(), [0.001, 0.1, 10])
+    assert_array_equal(display.mean, search.cv_results_["mean_test_score"][[1, 2, 0]])
+    assert_array_equal(display.std, search.cv_results_["std_test_score"][[1, 2, 0]])
+    assert (display.ax_.get_xlabel(), display.ax_.get_xscale()) == ("k", "log")
+
+
+def test_two_parameters_are_a_heat_map_or_the_best_over_the_one_left_out(drawn_text):
+    search = GridSearchCV(PIPELINE, {K: [0.01, 1, 100], TERMS: ["all", "radial"]}, cv=3).fit(X, y)
+    scores = search.cv_results_["mean_test_score"].reshape(3, 2)
+    display = SearchDisplay.from_estimator(search)
+    assert_array_equal(display.image_.get_array(), scores.T)
+    assert drawn_text(display) >= {"k", "terms", "all", "radial"}
+    assert_array_equal(SearchDisplay.from_estimator(search, params=TERMS).mean, scores.max(axis=0))
+
+
+def test_our_own_searches_are_drawn_from_inside_a_pipeline():
+    svm = SoftMarginSVMCV([0.001, 0.1], kernel="rbf", gammas=[0.1, 1, 10], cv=2)
+    display = SearchDisplay.from_estimator(make_pipeline(StandardScaler(), svm).fit(X, y))
+    assert display.levels == {"k": [0.001, 0.1], "gamma": [0.1, 1, 10]}
+    assert display.mean.max() == svm.best_score_
+
+    smoother = LocallyWeightedRegressorCV([0.1, 0.3, 1]).fit(X[:, :1], X[:, 1])
+    display = SearchDisplay.from_estimator(smoother)
+    assert display.levels["tau"][display.mean.argmax()] == smoother.tau_
+
+
+def test_one_of_several_scorers_is_chosen_by_name():
+    search = GridSearchCV(PIPELINE, {K: [0.1, 1]}, scoring=["f1", "roc_auc"], refit="f1").fit(X, y)
+    assert SearchDisplay.from_estimator(search).score_name == "f1"
+    display = SearchDisplay.from_estimator(search, metric="roc_auc")
+    assert_array_equal(display.mean, search.cv_results_["mean_test_roc_auc"])
+    with pytest.raises(ValueError, match="metric must be one of"):
+        SearchDisplay.from_estimator(search, metric="recall")
+    with pytest.raises(ValueError, match="params must name"):
+        SearchDisplay.from_estimator(search, params="tau")
