@@ -1,0 +1,48 @@
+import contextlib
+import io
+import re
+import subprocess
+import sys
+
+import pytest
+from matplotlib import image
+
+from sklearn_classic.__main__ import main
+from sklearn_classic.tour.contests import contests
+
+
+def test_each_pair_searches_grids_of_equal_size():
+    for contest in contests():
+        ours, theirs = contest.entrants
+        assert len(ours.values) == len(theirs.values)
+
+
+def test_the_tour_prints_every_search_and_writes_its_pictures(tmp_path):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        main(["--plots", str(tmp_path / "new")])
+    rows = re.findall(r"(\w+) +(\w+) = \S+ +(\S+) (?:accuracy|R2)", printed.getvalue())
+    assert [row[:2] for row in rows] == [
+        (entrant.name, entrant.knob) for contest in contests() for entrant in contest.entrants
+    ]
+    scores = [float(row[2]) for row in rows]
+    assert scores[0::2] == pytest.approx(scores[1::2], abs=0.06)
+    pictures = list((tmp_path / "new").glob("*.png"))
+    assert len(pictures) == 7
+    assert all(image.imread(path).std() > 0.05 for path in pictures)
+
+
+def test_help_names_the_option(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--help"])
+    assert "--plots DIR" in capsys.readouterr().out
+
+
+def test_without_matplotlib_the_message_names_the_extra(tmp_path):
+    script = (
+        "import sys; sys.modules['matplotlib'] = None;"
+        "from sklearn_classic.__main__ import main; main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", script, "--plots", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "pip install '.[plot]'" in result.stderr
