@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 FOLDER_VARIABLE = "SKLEARN_CLASSIC_DATA"
+_DEFAULT_FOLDER = Path(__file__).parents[2] / "shared" / "data"
 
 # For each set: its file, and its makers with the place where it is published.
 SOURCES = {
@@ -44,7 +45,7 @@ class MissingDataError(FileNotFoundError):
 
 def load(name: str) -> dict[str, Any]:
     """Read a set as a dict: of arrays (`X`, `y`, ...), of a table's columns, or of JSON."""
-    path = Path(os.environ.get(FOLDER_VARIABLE, "data")) / SOURCES[name][0]
+    path = Path(os.environ.get(FOLDER_VARIABLE, _DEFAULT_FOLDER)) / SOURCES[name][0]
     if not path.exists():
         raise MissingDataError(f"{path.name} is not in the data folder (${FOLDER_VARIABLE})")
     if path.suffix == ".npz":

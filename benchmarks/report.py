@@ -33,8 +33,8 @@ _PACKAGES = [
 _METHOD = f"""# Benchmarks
 
 `python -m benchmarks [SUITE ...] --data FOLDER` writes this page. It runs on Linux, and the peers
-come with `pip install ".[bench]"`. The folder defaults to `${FOLDER_VARIABLE}`, then to `data`;
-its files are listed under [Data](#data).
+come with `pip install ".[bench]"`. The folder defaults to `${FOLDER_VARIABLE}`, then to
+`../shared/data`; its files are listed under [Data](#data).
 
 Each contender runs in a process of its own, in turn with the others, up to three times; a slow one
 runs once. Times are medians, and work under two seconds is warmed up first. "× our time" above 1
