@@ -1,0 +1,1 @@
+"""Programs and pickles made with a released version keep working."""

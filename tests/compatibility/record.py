@@ -1,0 +1,70 @@
+"""Record the public interface and a pickle of each model: `python -m tests.compatibility.record`.
+
+Run it for each release. It adds a folder for the current version, and never rewrites an old one.
+"""
+
+import inspect
+import json
+import pickle
+from importlib.metadata import version
+from pathlib import Path
+
+from sklearn.base import clone
+
+import sklearn_classic
+from sklearn_classic import exceptions, plotting
+
+from ..catalogue import MODELS, sample
+
+RELEASES = Path(__file__).parent / "releases"
+METHODS = ("predict", "decision_function", "predict_proba", "transform", "predict_interval")
+
+
+def signature(function):
+    """Each parameter as `name`, `name=default`, or either after a `*` if it is keyword-only."""
+    return [
+        ("*" if parameter.kind is parameter.KEYWORD_ONLY else "")
+        + str(parameter.replace(annotation=parameter.empty))
+        for parameter in inspect.signature(function).parameters.values()
+    ]
+
+
+def interface():
+    """The signature of each public class and of its own methods, by dotted name."""
+    found = {}
+    for module in (sklearn_classic, exceptions, plotting):
+        for name in module.__all__:
+            cls, path = getattr(module, name), f"{module.__name__}.{name}"
+            found[path] = [] if issubclass(cls, Exception) else signature(cls)
+            for method_name, method in inspect.getmembers(cls, callable):
+                ours = (getattr(method, "__module__", None) or "").startswith("sklearn_classic")
+                if ours and not method_name.startswith("_"):
+                    found[f"{path}.{method_name}"] = signature(method)
+    return found
+
+
+def fitted_attributes(model):
+    return [name for name in dir(model) if name[0] != "_" == name[-1] and hasattr(model, name)]
+
+
+def fitted_example(model, n_classes):
+    X, y = sample(model, n_classes=n_classes, n_rows=24)
+    model = clone(model).fit(X, y)
+    queries = X[:6] + 0.1
+    answers = {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
+    attributes = fitted_attributes(model)
+    return {"model": model, "queries": queries, "answers": answers, "attributes": attributes}
+
+
+def main():
+    folder = RELEASES / version("sklearn-classic")
+    folder.mkdir(parents=True)
+    lines = [f"  {json.dumps(name)}: {json.dumps(row)}" for name, row in interface().items()]
+    (folder / "interface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+    for name, model in MODELS.items():
+        examples = [fitted_example(model, n_classes) for n_classes in (2, 3)]
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(examples, protocol=5))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What every estimator promises, one promise to a file."""

@@ -1,0 +1,128 @@
+"""The same numbers give the same model in any container, which is left as it was."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from ..catalogue import assert_close, each_model, outputs, refitted, sample, takes_sparse
+
+NAMES = ["age", "visits", "member"]
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def untidy_pandas(X):
+    frame = pd.DataFrame(X, columns=NAMES, index=np.random.default_rng(0).permutation(len(X)))
+    return frame.astype({"age": "Float64", "visits": "Int64", "member": "boolean"})
+
+
+CONTAINERS = {
+    "list": np.ndarray.tolist,
+    "integers": lambda X: X.astype(np.int8),
+    "objects": lambda X: X.astype(object),
+    "Fortran order": np.asfortranarray,
+    "strided": lambda X: X.repeat(2, axis=1)[:, ::2],
+    "read-only": read_only,
+    "pandas": lambda X: pd.DataFrame(X, columns=NAMES).astype({"member": bool}),
+    "nullable pandas": untidy_pandas,
+    "polars": lambda X: pl.DataFrame(X, NAMES).cast({"visits": pl.Int32, "member": pl.Boolean}),
+}
+
+
+def whole_numbers(model):
+    X, y = sample(model)
+    return np.column_stack([np.round(2 * X[:, :2]), X[:, 2] > 0]), y
+
+
+@each_model()
+def test_dense_containers_give_one_model(model):
+    X, y = whole_numbers(model)
+    expected = outputs(refitted(model, X, y), X)
+    for contain in CONTAINERS.values():
+        assert_close(outputs(refitted(model, contain(X), y), contain(X)), expected)
+
+
+@each_model()
+def test_float32_gives_the_same_model_to_its_precision(model):
+    X, y = whole_numbers(model)
+    single = X.astype(np.float32)
+    assert_close(outputs(refitted(model, single, y), single), outputs(model.fit(X, y), X), 1e-3)
+
+
+@each_model(but=["perceptron", "hard-margin", "hard-margin-rbf"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_booleans_count_as_zero_and_one(model):
+    X, y = sample(model)
+    flags, numbers = X > 0.2, (X > 0.2).astype(float)
+    assert_close(outputs(refitted(model, flags, y), flags), outputs(model.fit(numbers, y), numbers))
+
+
+@each_model()
+@pytest.mark.parametrize("dtype", [np.float64, np.int8])
+def test_a_read_only_memory_map_gives_the_same_model(model, dtype, tmp_path):
+    X, y = whole_numbers(model)
+    np.save(tmp_path / "X.npy", X.astype(dtype))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    assert_close(outputs(refitted(model, mapped, y), mapped), outputs(model.fit(X, y), X))
+
+
+@each_model(takes_sparse)
+@pytest.mark.parametrize("to_sparse", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_sparse_rows_give_the_dense_model(model, to_sparse):
+    X, y = whole_numbers(model)
+    expected = outputs(refitted(model, X, y), X)
+    assert_close(outputs(refitted(model, to_sparse(X), y), to_sparse(X)), expected)
+    assert_close(outputs(refitted(model, to_sparse(X), y), X), expected)
+    assert_close(outputs(refitted(model, X, y), to_sparse(X)), expected)
+
+
+@each_model(takes_sparse, but=["quadratic"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_wide_sparse_rows_are_never_made_dense(model):
+    n_rows, n_columns = 600, 100_000
+    X = sparse.random_array((n_rows, n_columns), density=1e-4, format="csr", random_state=0)
+    if "hidden_layer_sizes" in model.get_params() or getattr(model, "solver", "") == "gd":
+        model.set_params(max_iter=3)
+    tracemalloc.start()
+    try:
+        model.fit(X, np.arange(n_rows) % 2).predict(X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * n_rows * n_columns / 4
+
+
+@each_model(lambda model: not takes_sparse(model))
+def test_local_regression_refuses_sparse_rows_by_name(model):
+    X, y = sample(model)
+    with pytest.raises(TypeError, match=r"[Ss]parse"):
+        model.fit(sparse.csr_array(X), y)
+
+
+@each_model()
+def test_the_callers_arrays_are_neither_changed_nor_kept(model):
+    X, y = sample(model)
+    given = [X.copy(), y.copy()]
+    before = outputs(model.fit(*given), X)
+    assert_array_equal(given[0], X)
+    assert_array_equal(given[1], y)
+    for array in given:
+        array[:] = 0
+    assert_array_equal(outputs(model, X), before)
+
+
+@each_model()
+def test_a_frame_with_its_columns_in_another_order_is_refused(model):
+    X, y = sample(model)
+    frame = pd.DataFrame(X, columns=NAMES)
+    with pytest.raises(ValueError, match="same order"):
+        outputs(model.fit(frame, y), frame[NAMES[::-1]])

@@ -1,0 +1,33 @@
+"""Every estimator passes scikit-learn's own checks at its defaults."""
+
+import pytest
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+import sklearn_classic
+
+from ..catalogue import MODELS
+
+DEFAULTS = [
+    getattr(sklearn_classic, name)() for name in sklearn_classic.__all__ if name != "Summary"
+]
+
+# The checks fit random labels, which no model can fit well and some cannot fit at all.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def test_the_catalogue_holds_all_thirteen_estimators():
+    assert {type(model) for model in MODELS.values()} == {type(model) for model in DEFAULTS}
+    assert len(DEFAULTS) == 13
+
+
+@parametrize_with_checks(DEFAULTS)
+def test_estimator_check(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", DEFAULTS, ids=repr)
+def test_column_names_are_checked(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
