@@ -1,0 +1,197 @@
+"""The maximum-margin discriminator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..core.arrays import Data, Floats
+from ..core.estimator import fitting
+from ..core.params import Rule, one_of
+from ..core.reporting import record_stop, warn
+from ..core.targets import Labels
+from ..exceptions import NotSeparableError, NotSeparableWarning
+from .pairwise import PairwiseSVM, class_pairs, pair_targets
+from .separation import Separation, separate
+from .trainer import Trainer
+
+# A message names at most this many pairs of classes.
+_NAMED_PAIRS = 3
+
+
+class HardMarginSVM(PairwiseSVM):
+    """Minimise ``½‖w‖²`` subject to ``y(wᵀx + b) ≥ 1``, or show that no such w exists.
+
+    The classes are separable unless their convex hulls meet. Under the linear kernel, hulls meet
+    if they come within 1e-8 of each other on standardised columns. Under any other kernel, and on
+    wide rows, the tolerance is 1e-5 of the rows' spread in the kernel's feature space.
+
+    More than two classes are fitted one against one. Weights do not move a hard margin, except
+    that a weight of 0 removes its row.
+
+    Parameters
+    ----------
+    kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default="linear"
+    gamma : float, "scale" or "auto", default="scale"
+    degree : int, default=3
+    coef0 : float, default=0.0
+        The kernel, as in `SoftMarginSVM`.
+    on_overlap : {"warn", "raise"}, default="warn"
+        What to do with a pair of classes that cannot be separated. "warn" gives a
+        `NotSeparableWarning` and fits its soft margin, with k = 1e-6 times the variance of the
+        narrowest column, or of the rows in the kernel's feature space. "raise" raises
+        `NotSeparableError`.
+    tol : float, default=1e-4
+        The largest relative duality gap to accept. Linear fits on few columns, and fits on up to
+        500 rows, go on to the limit of the arithmetic.
+    cache_size : float, default=1000
+        The most memory, in MB, to spend on kernel values that may be needed again.
+    class_weight : dict or "balanced", default=None
+        A factor for the weights of each class's rows.
+    max_iter : int, default=None
+        The most steps in each of the few soft margins from which a pair's answer is found.
+    n_jobs : int, default=None
+        How many pairs of classes to fit at once.
+    verbose : bool, default=False
+        Show a progress bar, with the gap.
+
+    Attributes
+    ----------
+    separable_ : ndarray of bool, of shape (n_pairs,)
+    overlap_weights_ : ndarray of shape (n_pairs, n_samples)
+        For a pair that is not separable, weights that sum to 1 in each of its classes and give
+        both the same mean: a point inside both hulls. Zeros for a pair that is separable.
+    k_, C_ : ndarray of shape (n_pairs,)
+        0 and infinity for a hard margin; else the soft margin's penalty, on that pair's rows.
+    duality_gap_ : ndarray of shape (n_pairs,)
+        (primal − dual) / primal, in whichever of the two problems the pair solves.
+    classes_, gamma_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_
+        As in `SoftMarginSVM`.
+    margin_, n_iter_, converged_, stop_reason_
+        As in `SoftMarginSVM`.
+
+    Examples
+    --------
+    >>> from sklearn_classic import HardMarginSVM
+    >>> model = HardMarginSVM().fit([[0, 0], [-1, 1], [2, 0], [3, 1]], [0, 0, 1, 1])
+    >>> model.separable_, model.support_, model.margin_.round(6)
+    (array([ True]), array([0, 2]), array([2.]))
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **PairwiseSVM._rules,
+        "on_overlap": one_of("warn", "raise"),
+    }
+
+    def __init__(
+        self,
+        *,
+        kernel: str | Callable[[Any, Any], Any] = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        on_overlap: str = "warn",
+        tol: float = 1e-4,
+        cache_size: float = 1000,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.on_overlap = on_overlap
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Find the widest margin for each pair of classes, or where they overlap.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the kernel matrix, under "precomputed".
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : HardMarginSVM
+        """
+        trainer, labels = self._prepare(X, y, sample_weight)
+        pairs = self._solve_pairs(trainer, labels)
+        self._report_overlap(labels, pairs)
+        self._store_model(trainer, labels, pairs)
+        self._store_overlap(labels, pairs)
+        n_iter = np.array([pair.solution.n_iter for pair in pairs])
+        record_stop(self, n_iter, *_ending(pairs, self.tol))
+        return self
+
+    def _solve_pair(self, trainer: Trainer, signs: Floats, weights: Floats) -> Separation:
+        return separate(trainer, signs, weights, fall_back=self.on_overlap == "warn")
+
+    def _report_overlap(self, labels: Labels, pairs: Sequence[Separation]) -> None:
+        classes = labels.classes.tolist()
+        failed = {
+            f"{classes[first]!r} from {classes[second]!r}": pair
+            for (first, second), pair in zip(class_pairs(len(classes)), pairs, strict=True)
+            if pair.overlap is not None
+        }
+        if not failed:
+            return
+        named = ", or ".join(list(failed)[:_NAMED_PAIRS])
+        if len(failed) > _NAMED_PAIRS:
+            named += f" ({len(failed)} pairs in all)"
+        if all(pair.decided for pair in failed.values()):
+            finding = f"No hard margin separates class {named}: their convex hulls overlap."
+        else:
+            finding = f"No hard margin was found that separates class {named}."
+        if self.on_overlap == "raise":
+            raise NotSeparableError(
+                f"{finding} Use SoftMarginSVM, or on_overlap='warn' to see overlap_weights_."
+            )
+        warn(
+            f"{finding} A soft margin was fitted instead, and overlap_weights_ shows where the "
+            "classes meet. Use SoftMarginSVM to choose its penalty.",
+            NotSeparableWarning,
+        )
+
+    def _store_overlap(self, labels: Labels, pairs: Sequence[Separation]) -> None:
+        self.separable_ = np.array([pair.overlap is None for pair in pairs])
+        self.overlap_weights_ = np.zeros((len(pairs), len(labels.codes)))
+        for weights, pair in zip(self.overlap_weights_, pairs, strict=True):
+            if pair.overlap is not None:
+                weights[pair.problem.rows] = pair.overlap
+        totals = [pair_targets(labels, pair)[1].sum() for pair in class_pairs(len(labels.classes))]
+        self.k_ = np.array([pair.k for pair in pairs])
+        with np.errstate(divide="ignore"):
+            self.C_ = 0.5 / (self.k_ * totals)
+
+
+def _ending(pairs: Sequence[Separation], tol: float) -> tuple[str, str | None]:
+    """Why the fit stopped and, unless all is settled, what to tell the caller."""
+    if unsettled := [pair for pair in pairs if not pair.decided]:
+        reason = unsettled[0].search_end
+        state = (
+            "it is not settled whether the classes are separable: their hulls are at most "
+            f"{unsettled[0].distance:.2g} of the rows' spread apart"
+        )
+    elif short := [pair.solution for pair in pairs if pair.solution.stop_reason != "tol"]:
+        worst = max(short, key=lambda solution: solution.gap)
+        reason = worst.stop_reason
+        state = f"the relative duality gap is {worst.gap:.2g}, above tol={tol:g}"
+    else:
+        return "tol", None
+    if reason == "max_iter":
+        return reason, f"max_iter was reached, and {state}. Raise max_iter, or use SoftMarginSVM."
+    return (
+        reason,
+        f"progress has stalled, and {state}. Standardise the columns, or use SoftMarginSVM.",
+    )

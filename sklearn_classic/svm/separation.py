@@ -1,0 +1,194 @@
+"""The hard margin, or the proof that there is none, from soft margins at a large C.
+
+Any feasible β names a point in each class's convex hull: with A = Σα over either class, the
+weights are α / A, and the two points lie ‖w‖ / A apart. So each solve bounds the distance between
+the hulls from above, and its model, if it separates the classes, bounds it from below. Once no α
+reaches C the soft margin is the hard one; while one does, the points are within √(2 / C). The
+dual stays bounded throughout, which the hard margin's own does not.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.arrays import Floats, Mask
+from ..core.design import Design
+from ..core.threads import block_threads
+from .duplicates import first_copies
+from .gram import slices
+from .problem import DualProblem, DualSolution, classification_problem
+from .trainer import Machine, Trainer
+
+# The k of the soft margin that stands in where there is no hard one, in squared units of length.
+_FALLBACK_K = 1e-6
+# The gap to which a soft margin is solved while it only shows the way.
+_ROUGH_GAP = 1e-2
+
+
+@dataclass(frozen=True)
+class Separation(Machine):
+    """A pair's hard margin, with k = 0, or else the soft margin at `k`.
+
+    Without a hard margin, `overlap` has a weight for each variable, and gives two points that lie
+    `distance` apart. `search_end` is "tol" if that is within the tolerance, or else says why the
+    search for nearer ones stopped.
+    """
+
+    k: float = 0.0
+    overlap: Floats | None = None
+    distance: float = 0.0
+    search_end: str = "tol"
+
+    @property
+    def decided(self) -> bool:
+        return self.search_end == "tol"
+
+
+class _ColumnSpace:
+    """Rows under the linear solver. Units cannot change whether they are separable, so distances
+    are taken on standardised columns, and the narrowest column sets the `unit` of length."""
+
+    tolerance = 1e-8
+    # This solver's work does not grow with C, so it goes straight to the last one.
+    resolutions = (tolerance,)
+
+    def __init__(self, trainer: Trainer, weights: Floats) -> None:
+        self._design = Design(trainer.X, weights, names=trainer.names)
+        spreads = self._design.scaling.scale[~self._design.constant]
+        self.unit = float(spreads.min()) if len(spreads) else 1.0
+
+    def scores(self, problem: DualProblem, solution: DualSolution) -> Floats:
+        assert solution.coef is not None
+        theta = self._design.scaling.from_caller(solution.coef, solution.intercept)
+        return self._design.dot(theta)[problem.rows]
+
+    def distance(self, problem: DualProblem, solution: DualSolution) -> float:
+        return float(np.linalg.norm(self._sums(problem, _hull_weights(solution.beta))))
+
+    def dual_square(self, problem: DualProblem, solution: DualSolution) -> float:
+        w = self._sums(problem, solution.beta) * self._design.scaling.scale
+        return float(w @ w)
+
+    def _sums(self, problem: DualProblem, beta: Floats) -> Floats:
+        return self._design.tdot(problem.by_row(beta, self._design.n_rows))[1:]
+
+
+class _KernelSpace:
+    """Rows in a kernel's feature space. The `unit` is their root mean square distance from their
+    mean. A kernel gives only squares of distances, so the tolerance has to be wider."""
+
+    tolerance = 1e-5
+    resolutions = (1e-1, 1e-2, 1e-3, 1e-4, tolerance)
+
+    def __init__(self, trainer: Trainer, weights: Floats) -> None:
+        self._rows = rows = np.flatnonzero(weights)
+        self._gram, self._X = trainer.gram(rows), trainer.X
+        shares = weights[rows] / weights.sum()
+        squares = [
+            self._gram.block(rows[part]).diagonal().copy() for part in slices(len(rows), 128)
+        ]
+        variance = shares @ (np.concatenate(squares) - self._times(shares))
+        self.unit = float(np.sqrt(variance)) if variance > 0 else 1.0
+
+    def _times(self, beta: Floats) -> Floats:
+        with block_threads() as threads:
+            panel = self._gram.panel(self._rows, np.float64, threads)
+            return panel.times(self._rows[beta != 0], beta[beta != 0])
+
+    def scores(self, problem: DualProblem, solution: DualSolution) -> Floats:
+        if solution.coef is not None:
+            return self._X[problem.rows] @ solution.coef + solution.intercept
+        return self._times(solution.beta) + solution.intercept
+
+    def distance(self, problem: DualProblem, solution: DualSolution) -> float:
+        return float(2 * np.sqrt(solution.squared_norm) / np.abs(solution.beta).sum() / self.unit)
+
+    def dual_square(self, problem: DualProblem, solution: DualSolution) -> float:
+        return solution.squared_norm
+
+
+_Space = _ColumnSpace | _KernelSpace
+
+
+def separate(trainer: Trainer, signs: Floats, weights: Floats, *, fall_back: bool) -> Separation:
+    """Fit the hard margin to the rows of weight above 0, or show that their hulls overlap.
+
+    Only with `fall_back` is the solution of an overlapping pair a model worth keeping.
+    """
+    space = (_ColumnSpace if trainer.is_low_rank else _KernelSpace)(trainer, weights)
+    found = None if trainer.is_low_rank else _contradiction(trainer, signs, weights)
+    found = found or _search(trainer, space, signs, weights > 0)
+    if found.overlap is None or not fall_back:
+        return found
+    k = _FALLBACK_K * space.unit**2
+    problem = classification_problem(signs, weights / weights.sum() / (2 * k))
+    soft = trainer.solve(problem)
+    soft = replace(soft, n_iter=soft.n_iter + found.solution.n_iter)
+    return replace(found, problem=problem, solution=soft, k=k)
+
+
+def _contradiction(trainer: Trainer, signs: Floats, weights: Floats) -> Separation | None:
+    """A row that stands in both classes: the one overlap that every kernel has."""
+    problem = classification_problem(signs, weights)
+    copies, rising = first_copies(trainer.X, problem.rows), problem.upper > 0
+    shared, *places = np.intersect1d(copies[rising], copies[~rising], return_indices=True)
+    if not len(shared):
+        return None
+    overlap = np.zeros(len(problem))
+    overlap[[np.flatnonzero(rising)[places[0][0]], np.flatnonzero(~rising)[places[1][0]]]] = 1
+    nothing = DualSolution(np.zeros(len(problem)), 0.0, 0.0, 1.0, 0, "stalled")
+    return Separation(problem, nothing, overlap=overlap)
+
+
+def _search(trainer: Trainer, space: _Space, signs: Floats, members: Mask) -> Separation:
+    """Raise C until the hulls are seen to meet, or the soft margin has become the hard one."""
+    start, separator, n_iter = None, None, 0
+    for resolution in space.resolutions:
+        C = 2 / (resolution * space.unit) ** 2
+        problem = classification_problem(signs, C * members)
+        soft = trainer.solve(problem, start, trainer.tol if separator else _ROUGH_GAP)
+        start, n_iter = soft.beta, n_iter + soft.n_iter
+        distance = space.distance(problem, soft)
+        if distance <= space.tolerance:
+            separator = None
+            break
+        hard = _stretched(space, problem, soft)
+        if hard is not None and (separator is None or hard.gap < separator.gap):
+            separator = hard
+        is_settled = separator and separator.gap <= trainer.tol and np.abs(soft.beta).max() < C
+        if is_settled or soft.stop_reason != "tol":
+            break
+    cause = "max_iter" if soft.stop_reason == "max_iter" else "stalled"
+    if separator is None:
+        overlap = np.abs(_hull_weights(soft.beta))
+        end = "tol" if distance <= space.tolerance else cause
+        return Separation(problem, replace(soft, n_iter=n_iter), 0.0, overlap, distance, end)
+    reason = "tol" if separator.gap <= trainer.tol else cause
+    return Separation(problem, replace(separator, n_iter=n_iter, stop_reason=reason))
+
+
+def _hull_weights(beta: Floats) -> Floats:
+    """β scaled so that each class sums to ±1."""
+    return beta / np.where(beta > 0, beta[beta > 0].sum(), -beta[beta < 0].sum())
+
+
+def _stretched(space: _Space, problem: DualProblem, soft: DualSolution) -> DualSolution | None:
+    """The same direction with margins of at least 1, and its gap in the hard margin's problem.
+
+    None if it leaves no more room between the classes than the tolerance.
+    """
+    scores, rising = space.scores(problem, soft), problem.upper > 0
+    top, bottom = scores[rising].min(), scores[~rising].max()
+    if not top - bottom > space.tolerance * space.unit * np.sqrt(soft.squared_norm):
+        return None
+    stretch = 2 / (top - bottom)
+    beta, squared_norm = stretch * soft.beta, stretch**2 * soft.squared_norm
+    dual = np.abs(beta).sum() - stretch**2 * space.dual_square(problem, soft) / 2
+    return replace(
+        soft,
+        beta=beta,
+        intercept=float(stretch * (soft.intercept - (top + bottom) / 2)),
+        squared_norm=float(squared_norm),
+        gap=max(0.0, float(1 - 2 * dual / squared_norm)),
+        coef=None if soft.coef is None else stretch * soft.coef,
+    )
