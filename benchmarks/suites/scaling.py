@@ -132,9 +132,9 @@ def data_past_the_workers_memory() -> str:
         "Data past the workers' memory",
         f"{rows:,} × {_COLUMNS} float64 values ({8 * rows * _COLUMNS / 1e9:g} GB) in {_CHUNKS} "
         f"files, read afresh on each pass by {_WORKERS} Dask workers of {_WORKER_BYTES / 1e6:g} MB "
-        "each. The files fit the system's page cache, so a slow disk would add to each pass. \"Peak "
-        "MB\" is the client's, with the scheduler in it. The distance is the loss's relative excess "
-        "over the optimum, and for the SVM the relative duality gap. dask-ml has no SVM.",
+        "each. The files fit the system's page cache, so a slow disk would add to each pass. "
+        "The peak is the client's, with the scheduler in it. The distance is the loss's relative "
+        "excess over the optimum, and for the SVM the relative duality gap. dask-ml has no SVM.",
         *parts,
     )
 

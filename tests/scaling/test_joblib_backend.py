@@ -33,10 +33,14 @@ def test_a_search_gives_the_same_scores_on_a_cluster(client, model):
 @these_models("logistic", "network-classifier")
 def test_warnings_from_a_searchs_workers_reach_the_caller(client, model):
     search = GridSearchCV(model, {"max_iter": [1]}, cv=2, n_jobs=2, refit=False)
-    with pytest.warns(ConvergenceWarning, match="max_iter"), parallel_config(backend="dask"):
+
+    def fit_and_wait():
         search.fit(*sample(model))
         # Warnings travel on the scheduler's event stream, which this call waits behind.
         client.submit(int, pure=False).result()
+
+    with pytest.warns(ConvergenceWarning, match="max_iter"), parallel_config(backend="dask"):
+        fit_and_wait()
 
 
 def test_a_pair_of_classes_that_stops_short_on_a_worker_warns_the_caller(client):
