@@ -2,6 +2,7 @@
 
 from .hard_margin import HardMarginSVM
 from .regressor import SVMRegressor
+from .search import SoftMarginSVMCV
 from .soft_margin import SoftMarginSVM
 
-__all__ = ["HardMarginSVM", "SVMRegressor", "SoftMarginSVM"]
+__all__ = ["HardMarginSVM", "SVMRegressor", "SoftMarginSVM", "SoftMarginSVMCV"]

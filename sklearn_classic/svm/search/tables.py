@@ -1,0 +1,63 @@
+"""The whole RBF kernel matrix in float32, which every fold and every k of a search can share."""
+
+from functools import partial
+
+import numpy as np
+
+from ...core.arrays import Floats, Matrix
+from ...core.threads import block_threads
+from ..gram import center_and_radius, lift_rows, slices
+from ..kernels import Gaussian, Kernel, exponential
+
+# Fewer rows than this are solved in float64 throughout, and have no use for a table.
+_FEWEST_ROWS = 500
+_STRIP = 128
+
+
+class KernelTables:
+    """Holds the table of one gamma at a time and, if there is room, the distances behind all."""
+
+    def __init__(self, X: Matrix, room_bytes: int) -> None:
+        self._X, self._n_rows = X, X.shape[0]
+        self._room = room_bytes // (4 * self._n_rows**2)
+        self._kernel: Kernel | None = None
+        self._table: Floats | None = None
+        self._exponents: Floats | None = None
+        self._first_gamma = 1.0
+
+    def at(self, kernel: Kernel) -> Floats | None:
+        """The table of `kernel`, valid until the next call, or None if it cannot have one."""
+        if kernel.form != "rbf" or self._room < 1 or self._n_rows <= _FEWEST_ROWS:
+            return None
+        if kernel == self._kernel:
+            return self._table
+        evaluator = Gaussian(kernel, *center_and_radius(self._X, np.arange(self._n_rows)))
+        if not evaluator.allows_float32:
+            return None
+        if self._table is None:
+            self._table = np.empty((self._n_rows,) * 2, np.float32)
+        if self._exponents is None:
+            fill = partial(self._compute, evaluator, self._lifted(evaluator))
+            if self._room >= 2:
+                self._exponents, self._first_gamma = np.empty_like(self._table), kernel.gamma
+        else:
+            fill = partial(self._rescale, kernel.gamma / self._first_gamma)
+        with block_threads() as threads:
+            list(threads(fill, slices(self._n_rows, _STRIP)))
+        self._kernel = kernel
+        return self._table
+
+    def _lifted(self, evaluator: Gaussian) -> Matrix:
+        return lift_rows(evaluator, self._X, np.arange(self._n_rows), np.float32)
+
+    def _compute(self, evaluator: Gaussian, lifted: Matrix, strip: slice) -> None:
+        assert self._table is not None
+        exponents = evaluator.exponents_against(lifted[strip])(lifted).T
+        if self._exponents is not None:
+            self._exponents[strip] = exponents
+        self._table[strip] = exponential(exponents)
+
+    def _rescale(self, factor: float, strip: slice) -> None:
+        assert self._table is not None
+        assert self._exponents is not None
+        exponential(np.multiply(self._exponents[strip], factor, out=self._table[strip]))
