@@ -55,6 +55,13 @@ class KernelMachine(Estimator):
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        # Lazy rows would tie a pickle to their cluster, and a linear model predicts without them.
+        if is_lazy(state.get("support_vectors_")):
+            state["support_vectors_"] = np.empty((0, self.n_features_in_))
+        return state
+
     def _warn_of_unused_parameters(self) -> None:
         if callable(self.kernel):
             warn_unused(self, ["gamma", "degree", "coef0"], "under a callable kernel")
@@ -160,7 +167,7 @@ def _support_vectors(trainer: Trainer, support: Indices) -> Matrix:
     X, form = trainer.X, trainer.kernel.form
     if form == "precomputed":
         return np.empty((0, 0))
-    is_large = is_lazy(X) or 8 * len(support) * X.shape[1] > _COPIED_BYTES
-    if form == "linear" and trainer.in_place and is_large:
+    is_large = 8 * len(support) * X.shape[1] > _COPIED_BYTES
+    if form == "linear" and trainer.in_place and is_large and not is_lazy(X):
         return np.empty((0, X.shape[1]))
     return X[support].astype(np.float64, copy=False)

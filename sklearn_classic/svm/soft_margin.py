@@ -55,8 +55,8 @@ class SoftMarginSVM(PairwiseSVM):
     support_ : ndarray of shape (n_vectors,)
         The rows of X with a multiplier other than 0, class by class.
     support_vectors_ : ndarray or sparse array of shape (n_vectors, n_features)
-        ``X[support_]``. It is left empty under a precomputed kernel, and under the linear one if
-        X is a Dask array, or a memory map from which it would copy more than 16 MB.
+        ``X[support_]``. For a Dask array it is lazy, and empty in a pickle. It is also empty under
+        a precomputed kernel, and if a linear fit would copy more than 16 MB from a memory map.
     n_support_ : ndarray of shape (n_classes,)
     dual_coef_ : ndarray of shape (n_classes - 1, n_vectors)
         The multipliers yα, laid out and signed as in ``SVC``.
