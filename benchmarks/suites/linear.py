@@ -1,0 +1,283 @@
+"""Least squares and logistic regression, beside scikit-learn, statsmodels, glum and intelex."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logsumexp
+
+from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
+
+from ..datasets import load
+from ..race import Race, race, section, table, verdict
+from ..trial import Prepare
+
+TITLE = "Linear models"
+
+Fit = tuple[np.ndarray, np.ndarray]
+
+_SKLEARN = "sklearn.linear_model"
+
+
+def _fitter(path: str, X: Any, y: Any, **params: Any) -> Prepare:
+    """A contender that fits the estimator `module:Class`, and gives its coefficients."""
+
+    def prepare() -> Callable[[], Fit]:
+        module, name = path.split(":")
+        make = getattr(import_module(module), name)
+
+        def work() -> Fit:
+            model = make(**params).fit(X, y)
+            return np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
+
+        return work
+
+    return prepare
+
+
+def _statsmodels(name: str, X: Any, y: Any, **options: Any) -> Prepare:
+    def prepare() -> Callable[[], Fit]:
+        import statsmodels.api as sm
+
+        with_ones = sm.add_constant(X)
+
+        def work() -> Fit:
+            params = getattr(sm, name)(y, with_ones).fit(**options).params
+            return params[None, 1:], params[:1]
+
+        return work
+
+    return prepare
+
+
+def _correlated(n_rows: int, n_columns: int = 100) -> tuple[np.ndarray, np.ndarray]:
+    """Columns whose correlation is 0.9 to the power of their distance, and a score of sd 2."""
+    rng = np.random.default_rng(0)
+    distance = np.abs(np.subtract.outer(np.arange(n_columns), np.arange(n_columns)))
+    X = rng.standard_normal((n_rows, n_columns)) @ np.linalg.cholesky(0.9**distance).T
+    scores = X @ rng.standard_normal(n_columns)
+    return X, 2 * scores / scores.std()
+
+
+def _labels(scores: np.ndarray) -> np.ndarray:
+    return (np.random.default_rng(1).random(len(scores)) < expit(scores)).astype(int)
+
+
+def _squared_error(X: Any, y: np.ndarray, k: float, fit: Fit) -> float:
+    coef, intercept = fit
+    return float(np.mean((y - X @ coef[0] - intercept[0]) ** 2) + k * np.sum(coef**2))
+
+
+def _log_loss(X: Any, y: np.ndarray, k: float, fit: Fit) -> float:
+    coef, intercept = fit
+    scores = X @ coef.T + intercept
+    if len(coef) == 1:
+        scores = np.column_stack([np.zeros(len(y)), scores])
+    own = scores[np.arange(len(y)), np.unique(y, return_inverse=True)[1]]
+    return float(np.mean(logsumexp(scores, axis=1) - own) + k * np.sum(coef**2))
+
+
+def _by_objective(
+    contenders: Mapping[str, Prepare], objective: Callable[[Fit], float], cap: float = 20
+) -> Race:
+    """Race once, and show how far each objective is above the lowest that any of them found."""
+    result = race(contenders, lambda fit: {"objective": objective(fit)}, rounds=1, cap=cap)
+    finished = [trial.figures for trial in result.trials.values() if trial.figures]
+    best = min(figures["objective"] for figures in finished)
+    for figures in finished:
+        figures["above the best"] = f"{figures.pop('objective') / best - 1:.0e}"
+    return result
+
+
+def _distance_from(optimum: np.ndarray) -> Callable[[Fit], dict[str, float]]:
+    def judge(fit: Fit) -> dict[str, float]:
+        found = np.append(fit[1], fit[0])
+        return {"coefficient error": float(np.abs(found - optimum).max() / np.abs(optimum).max())}
+
+    return judge
+
+
+def _memory_verdict(result: Race, X: np.ndarray) -> str:
+    share = result.ours.megabytes / (X.nbytes / 2**20)
+    return verdict("extra memory under half of X", f"{share:.0%} of X", share < 0.5)
+
+
+def _newton_step(X: np.ndarray, slopes: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """The textbook step, intercept first. From near the optimum it lands there, whoever began."""
+    rows = np.column_stack([np.ones(len(X)), X])
+    gradient = slopes @ rows
+    rows *= np.sqrt(curvature)[:, None]
+    return -np.linalg.solve(rows.T @ rows, gradient)
+
+
+def _least_squares_peers(X: Any, y: Any, k: float = 0.0) -> dict[str, Prepare]:
+    contenders = {"ours": _fitter("sklearn_classic:LeastSquaresRegressor", X, y, k=k)}
+    if k > 0:
+        return contenders | {"Ridge": _fitter(f"{_SKLEARN}:Ridge", X, y, alpha=k * len(y))}
+    contenders["LinearRegression"] = _fitter(f"{_SKLEARN}:LinearRegression", X, y)
+    if not sparse.issparse(X):
+        contenders["statsmodels"] = _statsmodels("OLS", X, y)
+        contenders["intelex"] = _fitter("sklearnex.linear_model:LinearRegression", X, y)
+    return contenders
+
+
+def _logistic_peers(X: Any, y: Any, k: float, *peers: str) -> dict[str, Prepare]:
+    """Ours and the peers named, each peer stopping when its gradient is under 1e-7."""
+    C = 1 / (2 * k * len(y)) if k else np.inf
+    contenders = {"ours": _fitter("sklearn_classic:LogisticClassifier", X, y, k=k)}
+    for peer in peers:
+        if peer == "glum":
+            path, params = "glum:GeneralizedLinearRegressor", {"alpha": 2 * k, "l1_ratio": 0}
+            params |= {"family": "binomial", "gradient_tol": 1e-7}
+        else:
+            path = f"{_SKLEARN}:LogisticRegression"
+            params = {"C": C, "solver": peer, "tol": 1e-7, "max_iter": 2000}
+        contenders[peer] = _fitter(path, X, y, **params)
+    return contenders
+
+
+def least_squares_large() -> str:
+    X, scores = _correlated(500_000)
+    y = scores + np.random.default_rng(1).standard_normal(len(X))
+    near = LeastSquaresRegressor().fit(X, y)
+    optimum = np.append(near.intercept_, near.coef_)
+    optimum += _newton_step(X, near.predict(X) - y, np.ones(len(X)))
+    result = race(_least_squares_peers(X, y), _distance_from(optimum), rounds=2)
+    return section(
+        "Least squares, 500,000 × 100",
+        "Neighbouring columns have a correlation of 0.9. Our time includes what `summary()` needs.",
+        result.table(),
+        f"{result.against('LinearRegression', 6)}\n{_memory_verdict(result, X)}",
+    )
+
+
+def logistic_large() -> str:
+    X, scores = _correlated(500_000)
+    y = _labels(scores)
+    near = LogisticClassifier().fit(X, y)
+    chance = near.predict_proba(X)[:, 1]
+    optimum = np.append(near.intercept_, near.coef_)
+    optimum += _newton_step(X, chance - y, chance * (1 - chance))
+    peers = ["lbfgs", "newton-cholesky", "glum"]
+    result = race(_logistic_peers(X, y, 0.0, *peers), _distance_from(optimum), rounds=2)
+    fastest = min((peer for peer in peers if result.trials[peer].figures), key=result.speedup)
+    return section(
+        "Logistic regression, 500,000 × 100",
+        "The same columns, with no penalty. Our time includes the Hessian that `summary()` needs. "
+        "Each peer stops at a gradient of 1e-7. The target is set against the fastest of them.",
+        result.table(),
+        f"{result.against(fastest, 3)}\n{_memory_verdict(result, X)}",
+    )
+
+
+def least_squares_real() -> str:
+    parts = []
+    for name, k in [("california_housing", 0.0), ("a9a", 0.0), ("w8a", 0.0), ("sms_spam", 1e-4)]:
+        X, y = (load(name)[key] for key in "Xy")
+        result = _by_objective(_least_squares_peers(X, y, k), partial(_squared_error, X, y, k))
+        parts += [f"`{name}`, {X.shape[0]:,} × {X.shape[1]:,}, k = {k:g}:", result.table()]
+    return section("Least squares on real data", "Raw columns; peers at their defaults.", *parts)
+
+
+def logistic_real() -> str:
+    parts = []
+    for name in ["california_housing", "a9a", "w8a", "sms_spam"]:
+        X, y = (load(name)[key] for key in "Xy")
+        y, k = (y > np.median(y)).astype(int), 1 / (2 * len(y))
+        peers = ["lbfgs", "newton-cg" if name == "sms_spam" else "newton-cholesky"]
+        result = _by_objective(_logistic_peers(X, y, k, *peers), partial(_log_loss, X, y, k))
+        parts += [f"`{name}`, {X.shape[0]:,} × {X.shape[1]:,}:", result.table()]
+    intro = "Raw columns, at C = 1. California's label is a price above the median."
+    return section("Logistic regression on real data", intro, *parts)
+
+
+def multinomial() -> str:
+    data = load("letter")
+    X, y, k = data["X"].astype(float), data["y"], 1 / (2 * len(data["y"]))
+    contenders = _logistic_peers(X, y, k, "lbfgs", "newton-cholesky")
+    result = _by_objective(contenders, partial(_log_loss, X, y, k), cap=10)
+    intro = "`letter`, 16,000 × 16 raw columns in 26 classes, at C = 1."
+    return section("Multinomial logistic regression", intro, result.table())
+
+
+def hundred_rows() -> str:
+    X, scores = _correlated(100, 5)
+    y, labels = scores + np.random.default_rng(1).standard_normal(100), _labels(scores)
+    logistic = _logistic_peers(X, labels, 0.0, "lbfgs", "newton-cholesky")
+    logistic["statsmodels"] = _statsmodels("Logit", X, labels, disp=False)
+    return section(
+        "A fit of 100 × 5",
+        "Here the time is overhead. Least squares:",
+        _by_objective(_least_squares_peers(X, y), partial(_squared_error, X, y, 0.0)).table(),
+        "Logistic regression:",
+        _by_objective(logistic, partial(_log_loss, X, labels, 0.0)).table(),
+    )
+
+
+def nist_problem(entry: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and targets of one of NIST's sets, each value rounded to float64 only once."""
+    rows = [[Fraction(value) for value in row] for row in entry["x"]]
+    if len(rows[0]) == 1:
+        rows = [[x**power for power in range(1, entry["degree"] + 1)] for (x,) in rows]
+    return np.array(rows, dtype=float), np.array(entry["y"], dtype=float)
+
+
+def correct_digits(found: np.ndarray, certified: list[str]) -> float:
+    """The fewest correct digits among the values that are not certified as 0; at most 15."""
+    truth = np.array(certified, dtype=float)
+    errors = np.abs(found - truth)[truth != 0] / np.abs(truth[truth != 0])
+    return float(-np.log10(np.clip(errors.max(initial=0), 1e-15, 1))) + 0.0
+
+
+def _nist_row(entry: Mapping[str, Any]) -> list[str]:
+    from sklearn.linear_model import LinearRegression
+
+    (X, y), intercept = nist_problem(entry), entry["intercept"]
+    ours = LeastSquaresRegressor(fit_intercept=intercept).fit(X, y).summary()
+    theirs = LinearRegression(fit_intercept=intercept).fit(X, y)
+    coefficients = [ours.estimate, np.append(theirs.intercept_, theirs.coef_)[-len(ours.names) :]]
+    errors = [ours.std_error]
+    if find_spec("statsmodels"):
+        import statsmodels.api as sm
+
+        with warnings.catch_warnings(action="ignore"):
+            fitted = sm.OLS(y, sm.add_constant(X) if intercept else X).fit()
+        coefficients, errors = [*coefficients, fitted.params], [*errors, fitted.bse]
+
+    def cells(results: list[np.ndarray], certified: list[str], n_cells: int) -> list[str]:
+        shown = results if any(map(float, certified)) else []
+        digits = [f"{correct_digits(result, certified):.1f}" for result in shown]
+        return digits + ["–"] * (n_cells - len(digits))
+
+    return [
+        *cells(coefficients, entry["certified_coefficients"], 3),
+        *cells(errors, entry["certified_standard_deviations"], 2),
+    ]
+
+
+def nist_digits() -> str:
+    header = ["set", "ours", "LinearRegression", "statsmodels", "ours: se", "statsmodels: se"]
+    rows = [[name, *_nist_row(entry)] for name, entry in load("nist_strd").items()]
+    return section(
+        "Correct digits on NIST's certified regressions",
+        "The fewest correct digits in any coefficient, and in any standard error (se) that is not "
+        "certified as 0. Rounding Filip's columns to float64 already leaves under 8.",
+        table(header, rows),
+    )
+
+
+CASES = [
+    least_squares_large,
+    logistic_large,
+    least_squares_real,
+    logistic_real,
+    multinomial,
+    hundred_rows,
+    nist_digits,
+]
