@@ -89,7 +89,8 @@ def test_sparse_rows_give_the_dense_model(model, to_sparse):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_wide_sparse_rows_are_never_made_dense(model):
     n_rows, n_columns = 600, 100_000
-    X = sparse.random_array((n_rows, n_columns), density=1e-4, format="csr", random_state=0)
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n_rows, n_columns), density=1e-4, format="csr", random_state=rng)
     if "hidden_layer_sizes" in model.get_params() or getattr(model, "solver", "") == "gd":
         model.set_params(max_iter=3)
     tracemalloc.start()
