@@ -1,6 +1,6 @@
 """The functions that a unit applies to its score, and their derivatives.
 
-Each writes into `out`, which may be its input. A derivative is computed from the unit's output.
+Each writes into a separate array, `out`. A derivative is computed from the unit's output.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,8 @@ class Activation:
 
 
 def relu(z: Floats, out: Floats) -> Floats:
-    return np.maximum(z, _ZERO, out=out)
+    out.fill(0)  # NumPy vectorises the maximum of two arrays, but not of an array and a number.
+    return np.maximum(z, out, out=out)
 
 
 def sigmoid(z: Floats, out: Floats) -> Floats:

@@ -16,6 +16,7 @@ from ..core.features import check_features
 from ..core.reporting import ProgressBar, record_stop, warn_unused
 from .activations import ACTIVATIONS
 from .advice import stop_advice, warn_of_idle_parameters, warn_of_scale
+from .buffers import Packed
 from .epochs import UpdateRule
 from .examples import Examples
 from .losses import Loss
@@ -211,7 +212,7 @@ class NeuralNet(Estimator):
             *hidden, scores = network.forward(X)
         _require_no_overflow(scores)
         if self._activation_ == "step":
-            return [*hidden, network.activation.apply(scores, scores)]
+            return [*hidden, network.activation.apply(scores, np.empty_like(scores))]
         return [*hidden, network.loss.outputs(scores)]
 
     def _gradients(self, examples: Examples) -> Bunch:
@@ -220,7 +221,7 @@ class NeuralNet(Estimator):
             raise ValueError("activation='step' has no gradient: it serves prediction only.")
         network, n_rows = self._network_in_training(), examples.X.shape[0]
         dtype = network.weights[0].dtype
-        gradient = replace(network, parameters=list(map(np.empty_like, network.parameters)))
+        gradient = replace(network, parameters=Packed(network.parameters).arrays)
         backpropagate = Backpropagation(
             network, gradient.parameters, n_rows, sparse.issparse(examples.X)
         )

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.arrays import Floats
-
-Order = Literal["C", "F"]
 
 # Vector instructions and BLAS's kernels for small matrices slow down on data that straddles lines.
 _CACHE_LINE = 64
@@ -27,12 +24,12 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
 class Packed:
     """Copies of `arrays` that are views of one vector, so that one call can update them all."""
 
-    def __init__(self, arrays: Sequence[Floats], order: Order) -> None:
+    def __init__(self, arrays: Sequence[Floats]) -> None:
         line = _CACHE_LINE // arrays[0].itemsize
         self.starts = [0, *accumulate(line * math.ceil(array.size / line) for array in arrays)]
         self.flat = aligned_zeros((self.starts[-1],), arrays[0].dtype)
         self.arrays = [
-            self.flat[start : start + array.size].reshape(array.shape, order=order)
+            self.flat[start : start + array.size].reshape(array.shape)
             for start, array in zip(self.starts, arrays, strict=False)
         ]
         for view, array in zip(self.arrays, arrays, strict=True):

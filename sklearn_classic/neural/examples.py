@@ -1,6 +1,6 @@
 """Rows to learn from. They are picked out by index, so X itself is never copied or reordered."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
-from ..core.arrays import Floats, Indices, Matrix
+from ..core.arrays import Floats, Indices, Matrix, row_slices
 from .buffers import aligned_zeros
 from .network import Network
+
+# Small batches are fetched several at a time, which lets their cache misses overlap.
+_READ_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,25 @@ class Examples:
 
     def targets(self, rows: Indices, dtype: DTypeLike) -> Floats:
         if self.y.ndim == 2:
-            return self.y[rows].astype(dtype, copy=False)
+            return np.ascontiguousarray(self.y[rows], dtype)
         classes = np.arange(self.n_outputs) if self.n_outputs > 1 else 1
         return (self.y[rows, None] == classes).astype(dtype)
 
-    def reader(self, n_rows: int, dtype: DTypeLike) -> Callable[[Indices], Matrix]:
-        """A function from `n_rows` indices to those rows of X. A call may overwrite the last."""
-        X = self.X
+    def read(self, batches: Indices, dtype: DTypeLike) -> Iterator[Matrix]:
+        """The rows of X that each row of `batches` picks. Each may overwrite those before it."""
+        X, (n_batches, size) = self.X, batches.shape
+        if sparse.issparse(X):
+            yield from (X[rows].astype(dtype, copy=False) for rows in batches)
+            return
+        groups = [batches[group] for group in row_slices(n_batches, size * X.shape[1], _READ_BYTES)]
         # On any other array, `take` would copy all of X at each call.
-        if not sparse.issparse(X) and X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
-            buffer = aligned_zeros((n_rows, X.shape[1]), dtype)
-            return lambda rows: X.take(rows, 0, buffer, "clip")
-        return lambda rows: X[rows].astype(dtype, copy=False)
+        if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
+            buffer = aligned_zeros((*groups[0].shape, X.shape[1]), dtype)
+            for group in groups:
+                yield from X.take(group, 0, buffer[: len(group)], "clip")
+        else:
+            for group in groups:
+                yield from np.ascontiguousarray(X[group], dtype)
 
     def sample(self, n_rows: int) -> "Examples":
         """At most `n_rows` rows, evenly spaced."""

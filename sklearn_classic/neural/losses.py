@@ -1,5 +1,7 @@
 """Output layers, each with its loss. Scores z, outputs a and targets y are rows by outputs."""
 
+import math
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -11,9 +13,10 @@ from .activations import sigmoid
 # A class this far behind the leader has a probability that rounding cannot see. Holding it there
 # keeps denormal numbers, which slow the processor manyfold, out of the backward pass.
 _FAR_BEHIND = {
-    np.dtype(kind): np.array(2 * np.log(np.finfo(kind).eps), kind)
-    for kind in (np.float32, np.float64)
+    np.dtype(kind): 2 * math.log(np.finfo(kind).eps) for kind in (np.float32, np.float64)
 }
+# The softmax of scores within ± this neither overflows nor underflows, even in float32.
+_MODERATE = 30.0
 
 
 class Loss(Protocol):
@@ -75,8 +78,14 @@ class SoftmaxCrossEntropy:
         return np.log(np.exp(behind).sum(axis=1)) - (y * behind).sum(axis=1)
 
     def error_terms(self, z: Floats, y: Floats, delta: Floats) -> None:
-        np.subtract(z, np.maximum.reduce(z, axis=1, keepdims=True), delta)
-        np.maximum(delta, _FAR_BEHIND[z.dtype], out=delta)
-        np.exp(delta, delta)
-        delta /= np.add.reduce(delta, axis=1, keepdims=True)
+        # `argmax` and `dot` cost a fraction of what `max` and `sum` do on a small batch.
+        if z.item(z.argmax()) > _MODERATE or z.item(z.argmin()) < -_MODERATE:
+            z = np.maximum(z - z.max(axis=1, keepdims=True), _FAR_BEHIND[z.dtype])
+        np.exp(z, delta)
+        delta /= delta.dot(_column_of_ones(z.shape[1], z.dtype))
         delta -= y
+
+
+@cache
+def _column_of_ones(n_rows: int, dtype: np.dtype) -> Floats:
+    return np.ones((n_rows, 1), dtype)

@@ -13,7 +13,11 @@ from .activations import Activation
 from .buffers import aligned_zeros
 from .losses import Loss
 
+# Called as product(left, right, out).
 _Product = Callable[[Matrix, Floats, Floats], object]
+
+# `dot` is quicker to call than `matmul`, but clears its output first. It wins on layers this small.
+_SMALL_LAYER = 2**15
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class Network:
         for W, b in zip(self.weights, self.biases, strict=True):
             z = layers[-1] @ W
             z += b
-            layers.append(z if W is self.weights[-1] else self.activation.apply(z, z))
+            layers.append(
+                z if W is self.weights[-1] else self.activation.apply(z, np.empty_like(z))
+            )
         return layers[1:]
 
     def blocks(self, X: Matrix, n_rows: int) -> list[slice]:
@@ -75,16 +81,15 @@ class Backpropagation:
         weights, biases = network.weights, network.biases
         dtype, depth = weights[0].dtype, len(weights)
         self.activation, self.loss = network.activation, network.loss
-        self.product: _Product = _sparse_product if sparse_input else np.matmul
-        # NumPy keeps the product of a column and a row from BLAS; broadcasting is quicker.
-        self.outer: _Product = np.multiply if n_rows == 1 and not sparse_input else self.product
+        self.product = _choose_product(weights, n_rows, sparse_input)
         self.ones = np.ones(n_rows, dtype)
         self.deltas = [aligned_zeros((n_rows, len(b)), dtype) for b in biases]
         outputs, slopes = (
             [aligned_zeros(delta.shape, dtype) for delta in self.deltas[:-1]] for _ in range(2)
         )
         # Each pass's arrays are lined up here, once: on a small batch every look-up counts.
-        self.hidden = list(zip(weights, biases, outputs, slopes, strict=False))
+        # A layer's scores z borrow the array of its error terms, which come later.
+        self.hidden = list(zip(weights, biases, self.deltas, outputs, slopes, strict=False))
         self.last = weights[-1], biases[-1], self.deltas[-1]
         self.first = gradient[0], gradient[depth]
         above = weights[1:], gradient[1:depth], gradient[depth + 1 :]
@@ -98,12 +103,12 @@ class Backpropagation:
         scores: Floats,
         draw_mask: Callable[[Floats], Floats] | None = None,
     ) -> None:
-        """`shares` is a column. The output layer's scores are left in `scores`."""
-        inputs = X
-        for W, b, a, slope in self.hidden:
-            self.product(inputs, W, a)
-            a += b  # z = inputs·W + b
-            self.activation.apply(a, a)  # a = f(z)
+        """`shares` has a row for each row of X. The output layer's scores are left in `scores`."""
+        product, inputs = self.product, X
+        for W, b, z, a, slope in self.hidden:
+            product(inputs, W, z)
+            z += b  # z = inputs·W + b
+            self.activation.apply(z, a)  # a = f(z)
             self.activation.slope(a, slope)  # f'(z)
             if draw_mask:
                 mask = draw_mask(a)
@@ -112,20 +117,29 @@ class Backpropagation:
             inputs = a
 
         W, b, delta = self.last
-        self.product(inputs, W, scores)
+        product(inputs, W, scores)
         scores += b
         self.loss.error_terms(scores, targets, delta)  # δ = ∂loss/∂z
         delta *= shares
 
         for W, dW, db, a, slope, delta_below in self.backward:
-            self.outer(a.T, delta, dW)  # ∂/∂W = aᵀ·δ
+            product(a.T, delta, dW)  # ∂/∂W = aᵀ·δ
             self.ones.dot(delta, db)  # ∂/∂b = Σ δ
-            delta = np.matmul(delta, W.T, delta_below)
-            delta *= slope  # δ below = (δ·Wᵀ) ∘ f'(z)
+            product(delta, W.T, delta_below)
+            delta = np.multiply(delta_below, slope, delta_below)  # δ below = (δ·Wᵀ) ∘ f'(z)
 
         dW, db = self.first
-        self.outer(X.T, delta, dW)
+        product(X.T, delta, dW)
         self.ones.dot(delta, db)
+
+
+def _choose_product(weights: Sequence[Floats], n_rows: int, sparse_input: bool) -> _Product:
+    if sparse_input:
+        return _sparse_product
+    # `matmul` keeps the product of a column and a row from BLAS.
+    if n_rows == 1 or max(W.size for W in weights) <= _SMALL_LAYER:
+        return np.ndarray.dot
+    return np.matmul
 
 
 def _sparse_product(left: Matrix, right: Floats, out: Floats) -> None:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 
@@ -162,6 +162,21 @@ def test_any_shape_of_network_equals_its_twin(output, hidden, activation, batch_
 def test_long_epochs_and_wide_layers_equal_the_twin(n_rows, hidden):
     settings = {"eta": 0.01, "schedule": "cosine", "batch_size": 15, "max_iter": 1}
     assert_equals_twin(*make("cross_entropy", 3, n_rows, hidden_layer_sizes=hidden, **settings))
+
+
+@pytest.mark.parametrize("batch_size", [2100, None])
+def test_a_batch_that_is_summed_in_pieces_equals_the_twin(batch_size):
+    rule = {"optimizer": "sgd", "eta": 0.3, "k": 0.02, "batch_size": batch_size}
+    assert_equals_twin(*make("linear", 2, 2501, hidden_layer_sizes=(3,), **rule))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scores", [[29, -29, 28], [900, 899, 0], [-900, -901, -2000], [0, 1, -99]])
+def test_error_terms_hold_for_scores_of_any_size(scores, dtype):
+    model = NeuralNetClassifier.from_weights([np.eye(3, dtype=dtype)], [np.zeros(3, dtype)])
+    (delta,) = model.gradients([scores], [1]).deltas
+    assert_allclose(delta[0], softmax(scores) - [0, 1, 0], atol=1e-6)
+    assert np.abs(delta).min() > np.finfo(dtype).tiny
 
 
 def test_with_no_hidden_layer_it_finds_the_optimum_of_logistic_regression():

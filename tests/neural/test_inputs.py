@@ -115,13 +115,22 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("kind", [NeuralNetClassifier, NeuralNetRegressor])
-@pytest.mark.parametrize(("dtype", "order"), [("float32", "C"), ("float32", "F"), ("uint8", "C")])
-def test_a_read_only_memory_map_is_never_copied_whole(tmp_path, kind, dtype, order):
+@pytest.mark.parametrize(
+    ("kind", "dtype", "order", "batch_size"),
+    [
+        (NeuralNetClassifier, "float32", "C", 128),
+        (NeuralNetClassifier, "uint8", "C", 128),
+        (NeuralNetRegressor, "float32", "F", 128),
+        (NeuralNetRegressor, "float32", "C", None),
+    ],
+)
+def test_a_read_only_memory_map_is_never_copied_whole(tmp_path, kind, dtype, order, batch_size):
     rows = np.random.default_rng(0).integers(2, size=(32_000, 500), dtype=np.uint8)
     np.save(tmp_path / "X.npy", rows.astype(dtype, order=order))
     X, y = np.load(tmp_path / "X.npy", mmap_mode="r"), rows[:, 0]
-    model = kind((4,), early_stopping=True, max_iter=1, tol=None, random_state=0)
+    model = kind(
+        (4,), batch_size=batch_size, early_stopping=True, max_iter=1, tol=None, random_state=0
+    )
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.size / 2
     in_memory = kind(**model.get_params()).fit(np.array(X), y)
     assert_same_network(model, in_memory, 1e-4)

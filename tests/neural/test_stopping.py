@@ -46,7 +46,6 @@ def test_early_stopping_restores_the_weights_of_the_best_epoch(problem):
     assert_same_network(model, problem.fit(max_iter=best, **rule))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(3))
 def test_early_stopping_learns_a_rare_class(seed):
     rng = np.random.default_rng(seed)
@@ -58,7 +57,7 @@ def test_early_stopping_learns_a_rare_class(seed):
         model = NeuralNetClassifier(random_state=seed, **params).fit(X[:1500], y[:1500])
         return roc_auc_score(y[1500:], model.decision_function(X[1500:]))
 
-    assert auc(early_stopping=True) > max(auc() - 0.01, 0.9)
+    assert auc(early_stopping=True) > max(auc(tol=None) - 0.01, 0.9)
 
 
 def test_the_validation_rows_hold_a_share_of_each_class_but_never_all():
