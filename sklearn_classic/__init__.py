@@ -1,6 +1,30 @@
 """Classical learning algorithms for scikit-learn that return the true optimum on raw data."""
 
-from .linear import *  # noqa: F403
-from .local import *  # noqa: F403
-from .neural import *  # noqa: F403
-from .svm import *  # noqa: F403
+from .linear import (
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LogisticClassifier,
+    PerceptronClassifier,
+    QuadraticFeatures,
+    Summary,
+)
+from .local import LocallyWeightedRegressor, LocallyWeightedRegressorCV
+from .neural import NeuralNetClassifier, NeuralNetRegressor
+from .svm import HardMarginSVM, SoftMarginSVM, SoftMarginSVMCV, SVMRegressor
+
+__all__ = [
+    "HardMarginSVM",
+    "LeastSquaresClassifier",
+    "LeastSquaresRegressor",
+    "LocallyWeightedRegressor",
+    "LocallyWeightedRegressorCV",
+    "LogisticClassifier",
+    "NeuralNetClassifier",
+    "NeuralNetRegressor",
+    "PerceptronClassifier",
+    "QuadraticFeatures",
+    "SVMRegressor",
+    "SoftMarginSVM",
+    "SoftMarginSVMCV",
+    "Summary",
+]

@@ -5,8 +5,11 @@ os.environ["SCIPY_ARRAY_API"] = "1"
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sklearn.base import clone
 
 from benchmarks import datasets
+
+from .catalogue import MODELS
 
 settings.register_profile(
     "seeded",
@@ -30,3 +33,9 @@ def dataset():
             pytest.skip(str(error))
 
     return load
+
+
+@pytest.fixture
+def model(request):
+    """An unfitted model of the catalogue, chosen by `each_model` or `these_models`."""
+    return clone(MODELS[request.param])
