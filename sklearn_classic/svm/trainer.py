@@ -19,7 +19,6 @@ from .problem import DualProblem, DualSolution
 # The linear solver's steps cost n·d² + d³. It takes this many columns on any number of rows, and
 # up to the larger number if there are more rows than columns.
 _FEW_COLUMNS, _MOST_COLUMNS = 500, 2000
-_LOW_RANK_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,7 @@ class Trainer:
                 X, problem = X[rows], replace(problem, rows=places)
         widths = problem.upper - problem.lower
         design = Design(X, problem.by_row(widths / widths.max(), X.shape[0]), names=self.names)
-        max_iter = self.max_iter or _LOW_RANK_STEPS
-        return solve_low_rank(design, problem, tol=tol, max_iter=max_iter, progress=progress)
+        return solve_low_rank(design, problem, tol=tol, max_iter=self.max_iter, progress=progress)
 
     def _by_decomposition(
         self,

@@ -15,6 +15,8 @@ _CLOSE, _EXHAUSTED = 1e-6, 1e-16
 # their residuals by about this much, and the rest of float64's digits are left to the penalty.
 _STIFFNESS = 1e8
 _POLISH_STEPS = 8
+# A run that needs more interior-point steps than this has stalled.
+_MOST_STEPS = 200
 
 
 def solve_interior(
@@ -43,7 +45,7 @@ def solve_interior(
         lower + 1,
         -dual.held,
         start=start,
-        max_iter=max_iter,
+        max_iter=min(max_iter, _MOST_STEPS),
         reltol=_EXHAUSTED**2,
         watch=run.watch,
     )

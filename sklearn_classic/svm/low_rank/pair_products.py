@@ -21,8 +21,6 @@ class PairProductBlock(Block):
     def _products(self) -> Matrix | None:
         """Column i is the upper triangle of xᵢxᵢᵀ, flattened. None where that would not pay."""
         rows = self._shifted[0]
-        if not sparse.issparse(rows):
-            return None
         (n_rows, width), lengths = rows.shape, np.diff(rows.indptr).astype(np.int64)
         ends = np.concatenate([[0], np.cumsum(lengths * (lengths + 1) // 2)])
         if ends[-1] > min(_MOST_PRODUCTS, n_rows * width**2 / _PRODUCT_COST):

@@ -20,8 +20,9 @@ from ..problem import DualProblem
 from .pair_products import PairProductBlock
 from .separable import Estimate, SeparableDual
 
-# Dense rows brought into memory may fill this many numbers, or this many for each variable.
-_FEW_NUMBERS, _NUMBERS_PER_VARIABLE = 2**23, 8
+# Dense rows brought into memory may fill this many numbers, or this many for each variable, which
+# is still less than cvxopt needs to solve the whole.
+_FEW_NUMBERS, _NUMBERS_PER_VARIABLE = 2**23, 50
 # Each part is larger than the last, so the rounds come to an end; more so after a miss.
 _GROWTH, _GROWTH_AFTER_MISS = 1.2, 1.5
 # Random directions that estimate each row's leverage.
@@ -77,7 +78,7 @@ class PartSampler:
         upper = (problem.upper - anchor)[chosen] / self._chances[chosen]
         dual = SeparableDual(
             DualProblem(places, problem.linear[chosen], lower, upper),
-            partial(_visit, PairProductBlock(design.take(rows).raw, design.scaling)),
+            _passes_over(design, rows),
             len(rows),
             whole.penalty,
             design.tdot(whole.by_row(anchor)) if anchor.any() else whole.held,
@@ -139,6 +140,12 @@ def _descent_share(
 def _lengths(block: Block, probes: Floats) -> Floats:
     products = block.dot(probes)
     return np.sqrt(np.einsum("ij,ij->i", products, products))
+
+
+def _passes_over(design: Design, rows: Indices) -> Callable[..., Any]:
+    if design.is_sparse:
+        return partial(_visit, PairProductBlock(design.take(rows).raw, design.scaling))
+    return design.subset(rows).reduce
 
 
 def _visit(block: Block, function: Callable[..., Any], *vectors: Any) -> Any:

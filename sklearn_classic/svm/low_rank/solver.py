@@ -1,5 +1,6 @@
 """The linear SVM, to the limit of the arithmetic, in a few passes over the rows."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -22,7 +23,7 @@ def solve_low_rank(
     problem: DualProblem,
     *,
     tol: float,
-    max_iter: int = 1000,
+    max_iter: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> DualSolution:
     """Solve `problem` under the linear kernel. `tol` only decides the `stop_reason`.
@@ -30,6 +31,7 @@ def solve_low_rank(
     `design` must have an intercept and centred columns. `max_iter` counts interior-point steps.
     Before each of them, `progress` is given the gap of the rows that are being worked on.
     """
+    max_iter = max_iter or sys.maxsize
     with single_threaded_blas(), np.errstate(all="ignore"):
         # A shift of q only moves the intercept, and spares the digits of targets far from 0.
         shift = best_intercept(problem, np.zeros(len(problem)))
@@ -52,19 +54,28 @@ def _solve_in_rounds(
 ) -> tuple[Estimate, int]:
     """Solve parts until one settles the whole problem or, if they grow too large, the whole."""
     sampler, rough_gaps = PartSampler(design, whole), iter(_ROUGH_GAPS)
-    origin, n_iter = sampler.theta, 0
+    origin, n_iter, answer = sampler.theta, 0, None
     while sampler.pays:
         part, rough = sampler.draw(), next(rough_gaps, None)
         found, steps = solve_interior(part.dual, sampler.theta, rough, max_iter - n_iter, progress)
         n_iter += steps
-        answer = whole.estimate(found.theta, part.whole_beta(found.beta))
-        if answer.error <= np.clip(10 * found.error, EXACT, SOUND) or n_iter >= max_iter:
+        answer, last = whole.estimate(found.theta, part.whole_beta(found.beta)), answer
+        if answer.error <= np.clip(10 * found.error, EXACT, SOUND):
             return answer, n_iter
+        if n_iter >= max_iter:
+            return _better_model(whole, answer, last), n_iter
         if not np.isfinite(answer.error):
             break
         sampler.focus(answer, missed=rough is None)
-    answer, steps = solve_interior(whole, origin, None, max_iter - n_iter, progress)
-    return answer, n_iter + steps
+    found, steps = solve_interior(whole, origin, None, max_iter - n_iter, progress)
+    return found if found.error <= SOUND else _better_model(whole, found, answer), n_iter + steps
+
+
+def _better_model(whole: SeparableDual, answer: Estimate, last: Estimate | None) -> Estimate:
+    """A run that is cut short may not yet be as good as the round before it."""
+    if last is None:
+        return answer
+    return min(answer, last, key=lambda found: whole.primal(found.theta, found.residuals))
 
 
 def _certified(design: Design, whole: SeparableDual, answer: Estimate) -> DualSolution:
