@@ -9,11 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Floats, Indices
+from .exponential import DEPTH, STEPS, decay
 from .neighbours import RowIndex
 
-# A Gaussian weight is zero below 2**-104 of the nearest row's: its root is then lost in rounding.
-_FLOOR = -104.0
-_GAIN = -0.5 / np.log(2)
 # Rows whose distances agree to about this share are tied.
 _TIE = 1e-7
 
@@ -29,25 +27,27 @@ class Gaussian:
 
     def reach(self, radii: Floats) -> Floats:
         """The distance past which no row has weight."""
-        return np.sqrt(radii**2 + _FLOOR / _GAIN)
+        return np.sqrt(radii**2 + 2 * DEPTH)
 
     def bandwidths(self, radii: Floats) -> Floats:
         """The distance over which the weights change: the kernel's standard deviation."""
         return np.ones_like(radii)
 
     def affine(self, radii: Floats) -> tuple[Floats, Floats]:
-        return np.full_like(radii, _GAIN), -_GAIN * radii**2
+        return np.full_like(radii, STEPS / 2), -STEPS / 2 * radii**2
 
     def profile(self, argument: Floats) -> Floats:
         """Turn the argument into weights, in its own memory."""
-        np.maximum(argument, _FLOOR, out=argument)
-        np.exp2(argument, out=argument)
-        argument -= 2.0**_FLOOR
-        return argument
+        return decay(argument)
+
+    def peak(self, radii: Floats) -> Floats:
+        """The weight that a row would have if it lay at the query."""
+        return np.exp(radii**2 / 2)
 
     def weights(self, squares: Floats, radii: Floats) -> Floats:
         """Weights from squared distances (queries, rows). Each query gives some row weight."""
-        return self.profile(_GAIN * (squares - squares.min(axis=1, keepdims=True)))
+        logs = (squares.min(axis=1, keepdims=True) - squares) / 2
+        return np.exp(logs, out=np.zeros_like(logs), where=logs > -DEPTH)
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,9 @@ class Tricube:
         np.square(base, out=argument)
         argument *= base
         return argument
+
+    def peak(self, radii: Floats) -> Floats:
+        return np.ones_like(radii)
 
     def weights(self, squares: Floats, radii: Floats) -> Floats:
         edge = np.maximum(radii**2, squares.min(axis=1))[:, None]

@@ -5,13 +5,14 @@ rows' products of terms, gives every query's moments. Moments square the conditi
 solver says which of its answers can be trusted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ..core.arrays import Floats, Mask, row_slices
 from .patch import Fields, Fits, Patch, blank_fits
 from .polynomial import Basis, count_terms, gradients, pairs, terms
+from .sample import Sample
 
 # With the diagonal scaled to 1, this least eigenvalue leaves about nine correct digits.
 _LEAST_EIGENVALUE = 1e-7
@@ -21,6 +22,9 @@ _FARTHEST = 100.0
 _TILE_BYTES = 2**20
 # Past this many terms, a row's products cost more to form than sharing them saves.
 _MOST_SHARED_TERMS = 48
+
+# A run of rows, with their terms (p, rows) and their kernel weights (queries, rows).
+Tile = tuple[Sample, Floats, Floats]
 
 
 def solve_by_moments(patch: Patch, basis: Basis, fields: Fields) -> tuple[Fits, Mask]:
@@ -39,7 +43,10 @@ def solve_by_moments(patch: Patch, basis: Basis, fields: Fields) -> tuple[Fits, 
 def _solve(patch: Patch, center: Floats, basis: Basis, fields: Fields) -> tuple[Fits, Mask]:
     fits, queries = blank_fits(len(patch.queries), patch.rows, fields), patch.queries - center
     at_query = terms(queries, basis.degree)[:, basis.kept]
-    gram, right, squared_gram = _moments(patch, center, basis, "variance" in fields)
+    tiles: Iterable[Tile] = _tiles(patch, center, basis)
+    if "drift" in fields:
+        tiles = list(tiles)
+    gram, right, squared_gram = _moments(tiles, "variance" in fields)
 
     # A term that is zero in the whole neighbourhood, such as the flag of a distant group, plays
     # no part in the value if it is zero at the query too.
@@ -58,12 +65,11 @@ def _solve(patch: Patch, center: Floats, basis: Basis, fields: Fields) -> tuple[
     if "leverage" in fields:
         fits["leverage"] = np.einsum("qp,qp->q", dual, at_query)
     if "drift" in fields:
-        fits["drift"] = _drift(patch, center, basis, dual, coefficients)
+        fits["drift"] = _drift(tiles, center, queries, dual, coefficients)
     return fits, trusted
 
 
-def _tiles(patch: Patch, center: Floats, basis: Basis) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Runs of rows, each with its terms (p, rows) and its kernel weights (queries, rows)."""
+def _tiles(patch: Patch, center: Floats, basis: Basis) -> Iterator[Tile]:
     queries = patch.queries - center
     gain, offset = patch.kernel.affine(patch.radii)
     constant = gain * np.square(queries).sum(axis=1) + offset
@@ -84,38 +90,40 @@ def _tiles(patch: Patch, center: Floats, basis: Basis) -> Iterator[tuple[slice, 
             weights = patch.kernel.profile(argument)
             weights[own] = 0
         values = terms(points.T, 2).T if basis.degree == 2 else right
-        yield rows, values[basis.kept], weights
+        yield patch.rows[rows], values[basis.kept], weights
 
 
-def _moments(
-    patch: Patch, center: Floats, basis: Basis, squared: bool
-) -> tuple[Floats, Floats, Floats]:
+def _moments(tiles: Iterable[Tile], squared: bool) -> tuple[Floats, Floats, Floats]:
     """For each query Σw·φφᵀ and Σw·φyᵀ; and, if `squared`, Σw²·φφᵀ over single copies of rows."""
-    n_queries, n_terms = len(patch.queries), len(basis.kept)
-    first, second = pairs(n_terms)
-    upper = np.zeros((2, n_queries, len(first)))
-    right = np.zeros((n_queries, n_terms * patch.rows.targets.shape[1]))
-    for rows, values, weights in _tiles(patch, center, basis):
-        tile = patch.rows[rows]
-        weighted = values * tile.mass
-        right += weights @ (weighted[:, None] * tile.targets.T).reshape(-1, len(tile)).T
-        upper[0] += _sum_products(weights, weighted, values)
+    sums = squared_sums = np.zeros(())
+    for rows, values, weights in tiles:
+        weighted = values * rows.mass
+        sums = sums + _sum_products(weights, weighted, np.vstack([values, rows.targets.T]))
         if squared:
-            np.square(weights, out=weights)
-            upper[1] += _sum_products(weights, weighted * tile.robustness, values)
-    grams = np.empty((2, n_queries, n_terms, n_terms))
-    grams[..., first, second] = grams[..., second, first] = upper
-    return grams[0], right.reshape(n_queries, n_terms, -1), grams[1]
+            weighted *= rows.robustness
+            squared_sums = squared_sums + _sum_products(np.square(weights), weighted, values)
+    n_terms = len(values)
+    gram, right = _unpacked(sums, n_terms, rows.targets.shape[1])
+    return gram, right, _unpacked(squared_sums, n_terms, 0)[0] if squared else gram
 
 
 def _sum_products(weights: Floats, left: Floats, right: Floats) -> Floats:
     """Σ weights·left[i]·right[j] over the rows, for each query and each i <= j."""
-    first, second = pairs(len(left))
+    first, second = pairs(len(left), len(right))
     if len(left) > _MOST_SHARED_TERMS or len(weights) < len(left) // 2:
         return np.array([((left * row) @ right.T)[first, second] for row in weights])
     products = left[first]
     products *= right[second]
     return weights @ products.T
+
+
+def _unpacked(sums: Floats, n_terms: int, n_targets: int) -> tuple[Floats, Floats]:
+    """The sums for i <= j as a symmetric matrix, and the columns to its right."""
+    first, second = pairs(n_terms, n_terms + n_targets)
+    places = np.zeros((n_terms, n_terms + n_targets), dtype=np.intp)
+    places[first, second] = np.arange(len(first))
+    square = places[:, :n_terms]
+    return sums[:, np.maximum(square, square.T)], sums[:, places[:, n_terms:]]
 
 
 def _invert(gram: Floats) -> tuple[Floats, Mask]:
@@ -126,21 +134,19 @@ def _invert(gram: Floats) -> tuple[Floats, Mask]:
 
 
 def _drift(
-    patch: Patch, center: Floats, basis: Basis, dual: Floats, coefficients: Floats
+    tiles: Iterable[Tile], center: Floats, queries: Floats, dual: Floats, coefficients: Floats
 ) -> Floats:
     """Σ lᵢ·(yᵢ − p(xᵢ))·(xᵢ − q)² in each column, where lᵢ is row i's share in the value."""
-    queries = (patch.queries - center)[:, None]
     sums = np.zeros((len(queries), coefficients.shape[2], 2 * len(center)))
-    for rows, values, shares in _tiles(patch, center, basis):
-        tile = patch.rows[rows]
-        shares *= dual @ (values * tile.mass)
-        points = tile.points - center
+    for rows, values, shares in tiles:
+        shares *= dual @ (values * rows.mass)
+        points = rows.points - center
         powers = np.hstack([points, points**2])
-        for target, y in enumerate(tile.targets.T):
+        for target, y in enumerate(rows.targets.T):
             pulls = coefficients[:, :, target] @ values
             np.subtract(y, pulls, out=pulls)
             pulls *= shares
             sums[:, target] += pulls @ powers
     # The q² term drops out: weighted residuals are orthogonal to the shares.
     linear, square = np.split(sums, 2, axis=2)
-    return square - 2 * queries * linear
+    return square - 2 * queries[:, None] * linear

@@ -17,9 +17,9 @@ def count_terms(n_columns: int, degree: int) -> int:
 
 
 @cache
-def pairs(size: int) -> tuple[Indices, Indices]:
-    """All (i, j) with i <= j < size."""
-    first, second = np.triu_indices(size)
+def pairs(size: int, width: int | None = None) -> tuple[Indices, Indices]:
+    """All (i, j) with i <= j, i < size and j < width, which is `size` unless given."""
+    first, second = np.triu_indices(size, m=width)
     return first, second
 
 

@@ -19,7 +19,9 @@ from .sample import Sample
 from .svd import solve_by_svd
 
 # A task is at most this many queries, and fewer if their moments would pass this many numbers.
-_TASK_QUERIES, _TASK_MOMENTS = 256, 2**21
+_TASK_QUERIES, _TASK_MOMENTS = 384, 2**21
+# The drift needs every weight twice, so a task that finds it keeps them: about this many.
+_TASK_WEIGHTS = 2**22
 # A patch of fewer pairs of a query and a row than this costs less to solve than to split.
 _SMALL_PATCH = 2**16
 # How many tasks a joblib worker gets with each copy of the rows.
@@ -84,6 +86,8 @@ class Smoother:
         fits = blank_fits(len(queries), self.sample, fields)
         n_terms = count_terms(queries.shape[1], self.degree)
         size = min(_TASK_QUERIES, _TASK_MOMENTS // n_terms**2)
+        if "drift" in fields:
+            size = min(size, max(8, _TASK_WEIGHTS // len(self.sample)))
         groups = list(_close_groups(queries, np.arange(len(queries)), size))
         tasks = [(queries[g], None if left_out is None else left_out[g]) for g in groups]
         bar = ProgressBar(workers.verbose, "Local fits", len(queries), unit="query")
@@ -110,6 +114,8 @@ class Smoother:
                 fits[group], trusted = solve_by_moments(patch, basis, fields)
                 if not trusted.all():
                     fits[group[~trusted]] = solve_by_svd(patch[~trusted], self.degree, fields)
+        if "leverage" in fields:
+            fits["leverage"] *= self.kernel.peak(whole.radii)
         return fits
 
     def _patches(self, whole: Patch, group: Indices) -> Iterator[tuple[Indices, Patch]]:

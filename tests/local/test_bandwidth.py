@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, LeaveOneOut
+
+from sklearn_classic import LocallyWeightedRegressor, LocallyWeightedRegressorCV
+from sklearn_classic.local import bandwidth
+from sklearn_classic.local.sample import Sample
+from sklearn_classic.local.smoother import Smoother, Workers
+
+from . import twin
+
+
+def brute_force_error(X, y, counts, predict):
+    errors = []
+    for row, target in zip(X, y, strict=True):
+        rest = (row != X).any(axis=1) | (y != target)
+        errors.append(target - predict(X[rest], y[rest], counts[rest], row[None])[0])
+    return np.average(np.square(errors), weights=counts)
+
+
+def rows_with_duplicates(n_columns):
+    """Five rows come twice, and five more share only their x with another."""
+    X, y = twin.wavy(45, n_columns)
+    X[:10], y[:5] = X[10:20], y[10:15]
+    return X, y, np.random.default_rng(0).uniform(0.5, 3, 45)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("n_columns", "name", "value"),
+    [(1, "tau", 0.3), (1, "tau", 1e-4), (2, "tau", [0.5, 2]), (1, "span", 0.3), (1, "span", 1.0)],
+)
+def test_leave_one_out_error_equals_that_of_refits(n_columns, name, value, degree):
+    X, y, counts = rows_with_duplicates(n_columns)
+    model = LocallyWeightedRegressor(degree=degree, **{name: value})
+    expected = brute_force_error(X, y, counts, lambda *a: model.fit(*a[:3]).predict(a[3]))
+    search = LocallyWeightedRegressorCV(degree=degree, **{f"{name}s": [value]}).fit(X, y, counts)
+    assert -search.cv_results_["mean_test_score"][0] == pytest.approx(expected)
+    assert search.diagnostics()["loo_mse"] == pytest.approx(expected)
+
+
+def test_leaving_out_a_row_keeps_the_scale_of_the_columns_for_a_span():
+    X, y, counts = rows_with_duplicates(2)
+    spread = np.sqrt(np.diag(np.cov(X.T, aweights=counts, ddof=0)))
+
+    def refit(rows, targets, weights, query):
+        return twin.predict(rows, targets, query, counts=weights, span=0.5, spread=spread)
+
+    search = LocallyWeightedRegressorCV(spans=[0.5]).fit(X, y, counts)
+    expected = brute_force_error(X, y, counts, refit)
+    assert -search.cv_results_["mean_test_score"][0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_columns", [1, 2])
+def test_leaving_out_survives_pruning(n_columns):
+    X, y = twin.wavy(3000, n_columns)
+    search = LocallyWeightedRegressorCV([0.03], degree=0).fit(X, y)
+    assert search.diagnostics()["loo_mse"] == pytest.approx(
+        -search.cv_results_["mean_test_score"][0]
+    )
+
+
+@pytest.mark.parametrize(("name", "values"), [("tau", [2, 0.3, 0.1]), ("span", [0.9, 0.3, 0.5])])
+def test_results_are_those_of_a_grid_search(name, values):
+    X, y = twin.wavy(25, 1)
+    Y = np.column_stack([y, 5 * y**2])
+    ours = LocallyWeightedRegressorCV(**{f"{name}s": values}).fit(X, Y)
+    grid = GridSearchCV(
+        LocallyWeightedRegressor(),
+        {name: values},
+        scoring="neg_mean_squared_error",
+        cv=LeaveOneOut(),
+    ).fit(X, Y)
+    assert ours.cv_results_["params"] == grid.cv_results_["params"]
+    for key in (f"param_{name}", "mean_test_score", "std_test_score", "rank_test_score"):
+        assert_allclose(ours.cv_results_[key], grid.cv_results_[key])
+    assert getattr(ours, f"{name}_") == grid.best_params_[name]
+    assert_array_equal(ours.predict(X), grid.predict(X))
+
+
+@pytest.mark.usefixtures("solver")
+@pytest.mark.parametrize("degree", [0, 1, 2])
+def test_the_gradient_of_the_error_matches_finite_differences(degree):
+    X, y = twin.wavy(60, 3)
+    Y, counts = np.column_stack([y, y**2]), 1.0 + np.arange(60) % 3
+
+    def score(logs):
+        smoother = Smoother(Sample(X / np.exp(logs), Y, counts, np.ones(60)), degree, None)
+        return bandwidth.leave_one_out(smoother, np.arange(60), np.array([1, 0.3]), Workers(), True)
+
+    slopes = [(score(step).mean - score(-step).mean) / 2e-5 for step in 1e-5 * np.eye(3)]
+    assert_allclose(score(np.zeros(3)).gradient, slopes, rtol=1e-5)
+
+
+def test_the_search_ends_at_a_minimum_in_every_column():
+    X, y = twin.wavy(300, 3)
+    X *= [1, 1e6, 1e-3]
+    search = LocallyWeightedRegressorCV().fit(X, y)
+    assert (search.converged_, search.stop_reason_) == (True, "tol")
+    assert search.tau_[1] / 1e6 > 10 * search.tau_[0]
+    nearby = search.tau_ * np.exp(0.1 * np.vstack([np.eye(3), -np.eye(3)]))
+    others = LocallyWeightedRegressorCV(nearby).fit(X, y).cv_results_["mean_test_score"]
+    assert others.max() < search.cv_results_["mean_test_score"].max() * (1 - 1e-4)
+
+
+def test_a_search_that_runs_out_of_steps_warns(monkeypatch):
+    monkeypatch.setattr(bandwidth, "_MOST_STEPS", 1)
+    with pytest.warns(ConvergenceWarning, match="Pass taus"):
+        assert not LocallyWeightedRegressorCV().fit(*twin.wavy(100, 2)).converged_
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"taus": 0.5}, "taus must be a sequence"),
+        ({"taus": []}, "taus must be a sequence"),
+        ({"taus": [1, [1, 2, 3]]}, "Each of taus must be one number, or one for each of the 2"),
+        ({"spans": [0.5, 2]}, "spans must be"),
+        ({"taus": [1], "spans": [0.5]}, "taus or spans, not both"),
+    ],
+)
+def test_bad_candidates_are_named(params, message):
+    with pytest.raises(ValueError, match=message):
+        LocallyWeightedRegressorCV(**params).fit(*twin.wavy(20, 2))
+
+
+@pytest.mark.parametrize(("n_rows", "waves"), [(150, 1), (150, 6), (1000, 25), (20_000, 3)])
+def test_the_default_tau_is_nearly_as_good_as_the_best(n_rows, waves):
+    rng = np.random.default_rng(0)
+    share, at = rng.random((n_rows, 1)), np.linspace(0.01, 0.99, 400)[:, None]
+    y = np.sin(2 * np.pi * waves * share[:, 0]) + rng.normal(scale=0.3, size=n_rows)
+
+    def error(model):
+        fitted = model.fit(1.7e9 + 3e7 * share, y).predict(1.7e9 + 3e7 * at)
+        return np.std(fitted - np.sin(2 * np.pi * waves * at[:, 0]))
+
+    best = min(error(LocallyWeightedRegressor(3e7 * t / waves)) for t in np.geomspace(0.01, 0.1, 9))
+    assert error(LocallyWeightedRegressor()) < 1.3 * best

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_classic import LocallyWeightedRegressor
+from sklearn_classic.local.condense import condensed
+from sklearn_classic.local.sample import Sample
+from sklearn_classic.local.smoother import Smoother, Workers
+
+from . import twin
+
+SHAPES = {
+    "uniform": lambda rng, n: rng.uniform(0, 10, n),
+    "skewed": lambda rng, n: rng.lognormal(size=n),
+    "two clumps": lambda rng, n: rng.normal(size=n) + 30 * (rng.random(n) < 0.15),
+    "rounded": lambda rng, n: rng.normal(size=n).round(1),
+}
+
+
+def rows(shape, n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x = SHAPES[shape](rng, n_rows)
+    return x[:, None], np.sin(x) + rng.normal(scale=0.3, size=n_rows)
+
+
+def both(X, y, **params):
+    return [
+        LocallyWeightedRegressor(surface=s, **params).fit(X, y) for s in ("interpolate", "exact")
+    ]
+
+
+@pytest.fixture
+def exact_queries(monkeypatch):
+    """A list that gets the size of every batch that goes to the exact solver."""
+    sizes, solve = [], Smoother.at
+
+    def counting(self, queries, *arguments):
+        sizes.append(len(queries))
+        return solve(self, queries, *arguments)
+
+    monkeypatch.setattr(Smoother, "at", counting)
+    return sizes
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    "params", [{"span": 0.1}, {"span": 0.4, "degree": 2}, {"tau": 0.2}], ids=str
+)
+def test_one_column_is_within_the_stated_error(shape, params, exact_queries):
+    X, y = rows(shape, 30_000)
+    grid, exact = both(X, y, **params)
+    queries = np.vstack([X[:200], np.linspace(X.min() - 1, X.max() + 1, 100)[:, None]])
+    assert_allclose(grid.predict(queries), exact.predict(queries), rtol=0, atol=2e-4 * y.std())
+    exact_queries.clear()
+    grid.predict(X)
+    assert sum(exact_queries) < 0.01 * len(X)
+
+
+@pytest.mark.parametrize("near", [{"span": 0.3}, {"tau": [0.3, 1.0]}], ids=str)
+def test_two_columns_are_within_the_stated_error(near, exact_queries):
+    X, y = twin.wavy(3000, 2)
+    grid, exact = both(X, y, **near)
+    exact_queries.clear()
+    fitted = grid.predict(X)
+    assert sum(exact_queries) == 0
+    assert_allclose(fitted, exact.predict(X), rtol=0, atol=2e-3 * y.std())
+    assert_allclose(grid.local_slopes(X[:50]), exact.local_slopes(X[:50]), atol=1e-2)
+
+
+@pytest.mark.parametrize("near", [{"span": 0.2}, {"tau": 0.3}], ids=str)
+def test_robustness_bands_and_diagnostics_come_from_the_grid_too(near):
+    X, y = rows("uniform", 2500)
+    y[::40] += 8
+    grid, exact = both(X, y, robust_iter=2, noise="local", **near)
+    assert_allclose(grid.predict_interval(X[:99]), exact.predict_interval(X[:99]), atol=5e-4)
+    assert_allclose(grid.local_slopes(X[:99]), exact.local_slopes(X[:99]), atol=1e-3)
+    assert grid.diagnostics() == pytest.approx(exact.diagnostics(), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "X", [[[1.0]] * 4, [[1.0], [2], [2], [5]], [[0, 0], [0, 1], [1, 0], [3, 3]]]
+)
+@pytest.mark.parametrize("near", [{"span": 0.3}, {"tau": 1e-9}, {"tau": 1e9}], ids=str)
+def test_a_handful_of_rows_can_be_interpolated(X, near):
+    grid, exact = both(X, [1, 2, 4, 3], **near)
+    queries = np.vstack([X, np.add(X, 0.3)])
+    assert_allclose(grid.predict(queries), exact.predict(queries), atol=1e-3)
+
+
+@pytest.mark.parametrize(("n_rows", "surface"), [(50_000, "exact"), (50_001, "interpolate")])
+def test_auto_is_exact_up_to_fifty_thousand_rows(n_rows, surface):
+    X, y = rows("uniform", n_rows)
+    auto, chosen = (
+        LocallyWeightedRegressor(span=0.1, surface=s).fit(X, y) for s in ("auto", surface)
+    )
+    assert_array_equal(auto.predict(X[:20]), chosen.predict(X[:20]))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("span", [None, 0.2])
+def test_condensed_rows_give_the_same_fits(shape, span):
+    X, y = rows(shape, 40_000)
+    order, rng = np.argsort(X[:, 0]), np.random.default_rng(1)
+    counts, robustness = rng.uniform(0.5, 2, (2, len(X)))
+    full = Smoother(Sample(X[order], y[order, None], counts, robustness / 2), 2, span)
+    small = condensed(full)
+    assert len(small.sample) < len(X) / 5
+    expected, fits = (smoother.at(X[:40], Workers(), ["variance"]) for smoother in (full, small))
+    assert_allclose(fits["value"], expected["value"], atol=5e-6)
+    assert_allclose(fits["variance"], expected["variance"], rtol=1e-2)
