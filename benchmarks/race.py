@@ -1,7 +1,7 @@
 """Run ours and the peers in turn on one job, and report them side by side."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,6 +68,16 @@ class Race:
                 costs = [trial.seconds, self.speedup(name), f"{trial.megabytes:.0f}"]
                 rows.append([name, *costs, *figures, ", ".join(trial.warned)])
         return table(["", "seconds", "× our time", "peak MB", *names, "notes"], rows)
+
+
+def fitting(make: Callable[[], Any], X: Any, y: Any) -> Prepare:
+    """A contender that builds a model outside the clock, and fits it inside."""
+
+    def prepare() -> Callable[[], Any]:
+        model = make()
+        return lambda: model.fit(X, y)
+
+    return prepare
 
 
 def race(

@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn_classic import SoftMarginSVM
 
 from ..datasets import load
-from ..race import Race, race, section, table, verdict
+from ..race import Race, fitting, race, section, table, verdict
 from ..trial import Prepare
 
 TITLE = "Linear SVM"
@@ -64,14 +63,6 @@ def _penalised_optimum(X: Any, y: np.ndarray, C: float) -> float:
     return _dual(SoftMarginSVM(C=C / 2).fit(both, np.concatenate([y, -y])), both)
 
 
-def _fitting(make: Callable[[], Any], X: Any, y: np.ndarray) -> Prepare:
-    def prepare() -> Callable[[], Any]:
-        model = make()
-        return lambda: model.fit(X, y)
-
-    return prepare
-
-
 def _rehline(C: float, **options: Any) -> Any:
     from rehline import plq_Ridge_Classifier
 
@@ -90,14 +81,14 @@ def _race(name: str, C: float) -> Race:
         return {"above its optimum": excess, "training accuracy": model.score(_dense(X), y)}
 
     def liblinear(**options: Any) -> Prepare:
-        return _fitting(lambda: LinearSVC(loss="hinge", C=C, random_state=0, **options), X, y)
+        return fitting(lambda: LinearSVC(loss="hinge", C=C, random_state=0, **options), X, y)
 
     contenders = {
-        "SoftMarginSVM": _fitting(lambda: SoftMarginSVM(C=C), X, y),
+        "SoftMarginSVM": fitting(lambda: SoftMarginSVM(C=C), X, y),
         "LinearSVC": liblinear(),
         "LinearSVC, no limit": liblinear(max_iter=10**9),
-        "ReHLine": _fitting(lambda: _rehline(C), _dense(X), y),
-        "ReHLine, no limit": _fitting(lambda: _rehline(C, max_iter=10**9), _dense(X), y),
+        "ReHLine": fitting(lambda: _rehline(C), _dense(X), y),
+        "ReHLine, no limit": fitting(lambda: _rehline(C, max_iter=10**9), _dense(X), y),
     }
     return race(contenders, judge, rounds=2, cap=_CAP)
 
@@ -169,7 +160,7 @@ def growth_with_rows() -> str:
     def judge(model: SoftMarginSVM) -> dict[str, Any]:
         return {"steps": int(np.sum(model.n_iter_)), "gap": float(model.duality_gap_[0])}
 
-    contenders = {f"{n:,} × 50": _fitting(SoftMarginSVM, X[:n], y[:n]) for n in (10**5, 10**6)}
+    contenders = {f"{n:,} × 50": fitting(SoftMarginSVM, X[:n], y[:n]) for n in (10**5, 10**6)}
     result = race(contenders, judge, rounds=2)
     ratio = result.speedup("1,000,000 × 50")
     return section(
