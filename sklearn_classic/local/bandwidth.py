@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 
 from ..core.arrays import Floats, Indices
 from .sample import Sample
 from .smoother import Smoother, Workers
 
-# The default looks at no more rows than this, and leaves out no more than this many of them.
-_MOST_ROWS, _MOST_PROBES = 4000, 1000
+# The default looks at no more rows than this. It leaves out only some for a rough answer, and then
+# all of them for these multiples of that answer.
+_MOST_ROWS, _FIRST_PROBES, _NEARBY = 4000, 1000, 2.0 ** np.linspace(-1, 1, 5)
+# An outlier is judged among this many rows, itself included.
+_NEIGHBOURS = 9
 # Multiples are tried from the widest, which is nearly one global fit, down by halves, until the
 # error is this many times the best.
 _LADDER, _HOPELESS = 8.0 / 2.0 ** np.arange(17), 1.3
@@ -46,26 +51,35 @@ def leave_one_out(
     return LeaveOneOut(mean, float(np.sqrt(shares @ (squares - mean) ** 2)), slope)
 
 
-def default_multiple(sample: Sample, degree: int, workers: Workers) -> float:
+def default_multiple(sample: Sample, degree: int, robust: bool, workers: Workers) -> float:
     """One multiple for all columns, by a bounded amount of work on rows in units of the spreads."""
     if len(sample) < 3:
         return 1.0
     # The rows are in sorted order, so a fixed seed makes the choice a function of the data.
-    shuffled = np.random.default_rng(0).permutation(len(sample))[:_MOST_ROWS]
-    rows = np.sort(shuffled)
-    some, probes = sample[rows], np.searchsorted(rows, shuffled[:_MOST_PROBES])
-    sizes = 1 / np.maximum(some.targets.std(axis=0), 1e-13)
+    random = np.random.default_rng(0)
+    some = sample[np.sort(random.permutation(len(sample))[:_MOST_ROWS])]
+    if robust:
+        some = _without_outliers(some)
+    shuffled, sizes = random.permutation(len(some)), 1 / np.maximum(some.targets.std(axis=0), 1e-13)
 
-    def error(multiple: float) -> float:
+    @cache
+    def error(n_probes: int, multiple: float) -> float:
         smoother = Smoother(replace(some, points=some.points / multiple), degree, None)
-        return leave_one_out(smoother, probes, sizes, workers).mean
+        return leave_one_out(smoother, shuffled[:n_probes], sizes, workers).mean
 
-    tried = _go_down(error)
-    best = _widest_of_best(tried)
-    tried |= {near: error(near) for near in (best * 2**0.5, best / 2**0.5)}
+    rough = _widest_of_best(_go_down(partial(error, min(len(some), _FIRST_PROBES))))
+    best = _widest_of_best({near: error(len(some), near) for near in rough * _NEARBY})
     # The best bandwidth shrinks with the number of rows at this rate.
     rate = 1 / (sample.points.shape[1] + (8 if degree == 2 else 4))
-    return _widest_of_best(tried) * (len(some) / len(sample)) ** rate
+    return best * (len(some) / len(sample)) ** rate
+
+
+def _without_outliers(sample: Sample) -> Sample:
+    """Drop rows far from the median of their neighbours. Squared errors would see nothing else."""
+    _, nearest = KDTree(sample.points).query(sample.points, min(_NEIGHBOURS, len(sample)))
+    errors = np.abs(sample.targets - np.median(sample.targets[nearest[:, 1:]], axis=1))
+    is_kept = (errors <= 6 * np.median(errors, axis=0)).all(axis=1)
+    return sample[is_kept] if is_kept.sum() >= 3 else sample
 
 
 def search_multiples(score: Callable[[float | Floats, bool], LeaveOneOut], n_columns: int) -> bool:

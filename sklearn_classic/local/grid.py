@@ -26,7 +26,7 @@ _TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
 _TAIL = 6
 # Bounds on that estimate: for values, in standard deviations of y, by the number of columns; and
 # for the variance and the leverage, as a share of their size.
-_VALUE_TOLERANCE = {1: 5e-5, 2: 1e-3}
+_VALUE_TOLERANCE = {1: 2.5e-5, 2: 1e-3}
 _SHARE_TOLERANCE = 1e-2
 # In a cell of more bandwidths than this, a feature could hide between the nodes.
 _WIDEST = 4.0

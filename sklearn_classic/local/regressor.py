@@ -119,8 +119,8 @@ class LocallyWeightedRegressor(LocalRegressor):
         elif self.tau is not None:
             self.tau_ = self._checked_tau("tau", self.tau)
         else:
-            self.tau_ = self._tau_from(
-                default_multiple(self._sample(), self.degree, self._workers.quiet)
-            )
+            robust, workers = self.robust_iter > 0, self._workers.quiet
+            multiple = default_multiple(self._sample(), self.degree, robust, workers)
+            self.tau_ = self._tau_from(multiple)
         self._fit_curves()
         return self

@@ -20,6 +20,9 @@ from .working_set import WorkingSet, best_step, require_definite
 
 # A problem on this many rows is a single working set, and is solved to about this gap.
 _SMALL, _EXACT = 500, 1e-14
+# A fit of more variables than this starts on this share of them. Where kernel columns are cached,
+# none is computed twice anyway, and the sample would only add to them.
+_MANY, _SAMPLED = 8192, 0.2
 # The gap that float32 columns leave, for each unit that the typical variable has moved.
 _FLOAT32_GAP = 3e-6
 # A row goes unconfirmed only if its float32 value is this many times the worst error from the
@@ -48,6 +51,8 @@ def solve_by_decomposition(
         run = _Run(gram, problem, threads, cache_bytes, max_iter, progress)
         if start is not None:
             run.start_from(start)
+        elif len(problem) > _MANY and not gram.is_costly:
+            run.scout()
         run.solve(tol)
         proof = certify(problem, run.beta, run.values)
     reason = "tol" if proof.gap <= tol else "max_iter" if run.is_spent else "stalled"
@@ -88,6 +93,16 @@ class _Run:
     def start_from(self, beta: Floats) -> None:
         self.beta = beta.copy()
         self.values = self._product(self._all, beta, self._dtype)
+
+    def scout(self) -> None:
+        """Make the long first climb on short columns: a sample, then the rows that it points to."""
+        sample = np.random.default_rng(0).random(len(self.beta)) < _SAMPLED
+        if not self._shrink(self._all, sample, 0.3):
+            return
+        violations, used = self._standing(self._all).violations, self.beta != 0
+        share = 1.3 * np.mean((violations > 0) | used)
+        if 0 < share < 0.8:
+            self._shrink(self._all, used | (violations >= np.quantile(violations, 1 - share)), 0.02)
 
     def solve(self, tol: float) -> None:
         """Descend and confirm in turn, for as long as that helps."""

@@ -98,6 +98,13 @@ class Gram:
     def allows_float32(self) -> bool:
         return self.evaluator is not None and self.evaluator.allows_float32
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether a kernel value costs more to compute than to store."""
+        X = self.X
+        stored = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
+        return stored >= _WORTH_CACHING or callable(self.kernel.form)
+
     def block(self, rows: Indices) -> Floats:
         """K[rows][:, rows] in float64."""
         if self.evaluator is None:
@@ -116,9 +123,7 @@ class Gram:
             threads = map  # The caller's function need not be safe in threads.
         if isinstance(self.evaluator, Linear):
             return _LinearPanel(self.evaluator, self.X, rows)
-        stored = self.X.nnz / self.X.shape[0] if sparse.issparse(self.X) else self.X.shape[1]
-        costly = stored >= _WORTH_CACHING or callable(self.kernel.form)
-        n_slots = cache_bytes // (len(rows) * np.dtype(dtype).itemsize) if costly else 0
+        n_slots = cache_bytes // (len(rows) * np.dtype(dtype).itemsize) if self.is_costly else 0
         if n_slots >= min(_BLOCK, len(rows)):
             return _CachedPanel(self.evaluator, self.X, rows, dtype, threads, n_slots)
         return _ComputedPanel(self.evaluator, self.X, rows, dtype, threads)

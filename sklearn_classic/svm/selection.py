@@ -103,7 +103,9 @@ class Selector:
             if self._spent >= wide**_COST_POWER and wide > self.size:
                 self._spent = 0.0
                 return wide, wide - self.size
-        return self.size, self.size // 2
+        # Early in a long climb, new violators gain more than another look at the free variables.
+        is_early = gap > 0.1 and n_active > 8 * self.size
+        return self.size, self.size // (4 if is_early else 2)
 
 
 def _largest(scores: Floats, count: int, places: Indices) -> Indices:

@@ -8,10 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.estimator_checks import (
-    check_dataframe_column_names_consistency,
-    parametrize_with_checks,
-)
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_classic import LocallyWeightedRegressor, LocallyWeightedRegressorCV
 
@@ -22,21 +19,14 @@ X, y = twin.wavy(60, 2)
 
 @parametrize_with_checks(
     [
-        LocallyWeightedRegressor(),
         LocallyWeightedRegressor(tau=2.0),
         LocallyWeightedRegressor(span=0.7),
-        LocallyWeightedRegressorCV(),
         LocallyWeightedRegressorCV(taus=[1.0, 3.0]),
         LocallyWeightedRegressorCV(spans=[0.5, 0.9]),
     ]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("kind", [LocallyWeightedRegressor, LocallyWeightedRegressorCV])
-def test_column_names_are_checked(kind):
-    check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,21 @@
+"""scikit-learn's checks under the RBF kernel. tests/promises runs them under the linear one."""
+
 import pytest
-from sklearn.utils.estimator_checks import (
-    check_dataframe_column_names_consistency,
-    parametrize_with_checks,
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sklearn_classic import HardMarginSVM, SoftMarginSVM, SoftMarginSVMCV, SVMRegressor
+
+# The checks fit random labels, which some kernels cannot separate.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_classic.exceptions.NotSeparableWarning")
+
+
+@parametrize_with_checks(
+    [
+        SoftMarginSVM(kernel="rbf"),
+        HardMarginSVM(kernel="rbf"),
+        SVMRegressor(kernel="rbf"),
+        SoftMarginSVMCV(2, cv=2, kernel="rbf"),
+    ]
 )
-
-from sklearn_classic import SoftMarginSVM, SVMRegressor
-
-ESTIMATORS = [
-    kind(kernel=kernel) for kind in (SoftMarginSVM, SVMRegressor) for kernel in ("linear", "rbf")
-]
-
-
-@parametrize_with_checks(ESTIMATORS)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_column_names(estimator):
-    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)

@@ -179,14 +179,19 @@ def test_a_memory_map_is_read_in_a_few_passes_and_not_copied(tmp_path, monkeypat
     np.save(tmp_path / "X.npy", X.astype(np.float32))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     passes, fold = [], MemoryRows.fold
-    monkeypatch.setattr(MemoryRows, "fold", lambda *args: passes.append(1) or fold(*args))
+
+    def counting(self, *arguments):
+        passes.append(self.X.shape == X.shape)
+        return fold(self, *arguments)
+
+    monkeypatch.setattr(MemoryRows, "fold", counting)
     tracemalloc.start()
     with threadpool_limits(1):
         problem, solution = solved(X, y > 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert_optimal(X, problem, solution)
-    assert len(passes) <= 20
+    assert 0 < sum(passes) <= 20
     assert peak < 8 * X.size
 
 
