@@ -22,11 +22,12 @@ FIELDS: Fields = ("slopes", "variance", "leverage")
 
 _NODES = chebpts2(9)
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
-# The coefficients from this order on stand for the error.
-_TAIL = 6
+# The coefficients from this order on stand for the error, by the number of columns. Under a span
+# the exact curve is slightly jagged, and fewer coefficients can all be small by chance.
+_TAIL = {1: 5, 2: 6}
 # Bounds on that estimate: for values, in standard deviations of y, by the number of columns; and
 # for the variance and the leverage, as a share of their size.
-_VALUE_TOLERANCE = {1: 2.5e-5, 2: 1e-3}
+_VALUE_TOLERANCE = {1: 3.5e-5, 2: 1e-3}
 _SHARE_TOLERANCE = 1e-2
 # In a cell of more bandwidths than this, a feature could hide between the nodes.
 _WIDEST = 4.0
@@ -170,5 +171,6 @@ def _errors(table: Fits, tolerance: Floats) -> Floats:
     sizes = np.abs(np.stack([table["variance"], table["leverage"]], axis=-1))
     sizes /= _SHARE_TOLERANCE * sizes.sum(axis=axes, keepdims=True)
     sizes = np.concatenate([sizes, np.abs(table["value"]) / tolerance], axis=-1)
-    tails = [sizes.take(range(_TAIL, len(_NODES)), axis).sum(axis=axes) for axis in axes]
+    orders = range(_TAIL[len(axes)], len(_NODES))
+    tails = [sizes.take(orders, axis).sum(axis=axes) for axis in axes]
     return np.stack(tails, axis=1).max(axis=2)

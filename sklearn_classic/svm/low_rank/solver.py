@@ -102,11 +102,10 @@ def _certified(design: Design, whole: SeparableDual, answer: Estimate) -> DualSo
 
 
 def _balanced(problem: DualProblem, beta: Floats) -> Floats:
-    """Shrink entries of the heavier sign until Σβ = 0: the free ones alone, if they suffice."""
+    """Make Σβ = 0 by the free entries if they suffice, or else by those of the heavier sign."""
     surplus = beta.sum()
     if abs(surplus) <= EXACT * np.abs(beta).sum():
         return beta
-    heavy = np.where(beta * surplus > 0, beta, 0)
-    free = np.where((beta > problem.lower) & (beta < problem.upper), heavy, 0)
-    givers = free if abs(free.sum()) > abs(surplus) else heavy
-    return beta - givers * min(1, surplus / givers.sum())
+    room = np.minimum(beta - problem.lower, problem.upper - beta)
+    givers = room if room.sum() > abs(surplus) else np.maximum(beta * np.sign(surplus), 0)
+    return beta - givers * np.clip(surplus / givers.sum(), -1, 1)
