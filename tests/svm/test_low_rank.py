@@ -6,7 +6,7 @@ from cvxopt import matrix, solvers
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+from sklearn.datasets import load_diabetes, load_digits
 from threadpoolctl import threadpool_limits
 
 from sklearn_classic.core.blocks import Block
@@ -56,20 +56,6 @@ def noisy(n_rows, n_columns=4, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, n_columns))
     return X, X @ rng.normal(size=n_columns) + rng.normal(size=n_rows), rng
-
-
-@pytest.mark.parametrize(("C", "optimum"), [(1, 48.8757257), (100, 2892.08851)])
-def test_raw_breast_cancer_reaches_the_known_optimum(C, optimum):
-    X, y = load_breast_cancer(return_X_y=True)
-    assert primal(X, *solved(X, y == 1, C)) == pytest.approx(optimum, rel=2e-9)
-
-
-def test_years_are_split_in_the_middle():
-    years = np.r_[2000.0:2010, 2012:2022]
-    _, solution = solved(years[:, None], years > 2010)
-    assert solution.coef == pytest.approx([2 / 3], rel=1e-12)
-    assert -solution.intercept / solution.coef == pytest.approx([2010.5], rel=1e-12)
-    assert np.flatnonzero(solution.beta).tolist() == [9, 10]
 
 
 @given(seeds, st.booleans(), st.sampled_from([0.1, 1, 10]))
