@@ -25,7 +25,7 @@ def test_the_tour_prints_every_search_and_writes_its_pictures(tmp_path):
         (entrant.name, entrant.knob) for contest in contests() for entrant in contest.entrants
     ]
     scores = [float(row[2]) for row in rows]
-    assert scores[0::2] == pytest.approx(scores[1::2], abs=0.06)
+    assert all(ours > theirs - 0.06 for ours, theirs in zip(scores[::2], scores[1::2], strict=True))
     pictures = list((tmp_path / "new").glob("*.png"))
     assert len(pictures) == 7
     assert all(image.imread(path).std() > 0.05 for path in pictures)

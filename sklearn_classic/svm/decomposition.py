@@ -185,7 +185,7 @@ class _Run:
     def _product(self, targets: Indices, weights: Floats, dtype: Any) -> Floats:
         """(K @ weights)[targets]."""
         used, rows = np.flatnonzero(weights), self._problem.rows
-        if not len(used):
+        if not len(used) or not len(targets):
             return np.zeros(len(targets))
         panel = self._gram.panel(rows[targets], dtype, self._threads)
         return panel.times(rows[used], weights[used])

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
 
 from sklearn_classic import SoftMarginSVM
 
@@ -120,10 +121,11 @@ def test_the_progress_bar_shows_the_gap(capsys):
     assert "gap " in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("name", "accuracy"), [("sms_spam", 0.99), ("w8a", 0.985)])
-def test_public_sparse_sets(dataset, name, accuracy):
+@pytest.mark.parametrize("name", ["sms_spam", "w8a"])
+def test_public_sparse_sets_give_the_scores_of_svc(dataset, name):
     data = dataset(name)
     X, y = data["X"][:6000], data["y"][:6000]
     model = SoftMarginSVM(C=10, kernel="rbf", gamma=0.02).fit(X, y)
     assert model.duality_gap_ <= 1e-4
-    assert model.score(X, y) > accuracy
+    peer = SVC(C=10, gamma=0.02).fit(X, y)
+    assert model.decision_function(X) == pytest.approx(peer.decision_function(X), abs=0.05)
