@@ -23,29 +23,24 @@ def _blas() -> ThreadpoolController:
 
 
 class _BlasLimit:
-    """The BLAS thread count is process-wide: the first fit in lowers it, the last out restores."""
+    """The BLAS thread count is process-wide, so one fit at a time lowers it and then restores it.
+
+    It cannot be left for the last fit to restore: threadpoolctl obeys only the thread that set it.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._restore = ExitStack()
-        self._holders = 0
+        self._in_charge = threading.Lock()
         self._granted = 1
 
     @contextmanager
     def __call__(self) -> Iterator[int]:
-        with self._lock:
-            if self._holders == 0:
+        with ExitStack() as stack:
+            if self._in_charge.acquire(blocking=False):
+                stack.callback(self._in_charge.release)
                 # The most, because the BLAS that cvxopt bundles never has more than one thread.
                 self._granted = max((pool["num_threads"] for pool in _blas().info()), default=1)
-                self._restore.enter_context(_blas().limit(limits=1))
-            self._holders += 1
-        try:
+                stack.enter_context(_blas().limit(limits=1))
             yield self._granted
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if self._holders == 0:
-                    self._restore.close()
 
 
 # `with single_threaded_blas() as n_threads` gives the number of threads that BLAS had. Spending

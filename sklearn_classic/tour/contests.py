@@ -93,7 +93,7 @@ def contests() -> list[Contest]:
             cancer[1],
             (
                 Entrant(
-                    (LogisticClassifier(k=1e-3, solver="gd"),), "eta", [0.01, 0.03, 0.1, 0.3, 1]
+                    (LogisticClassifier(k=1e-3, solver="gd", tol=1e-4),), "eta", [0.1, 0.3, 1, 2, 4]
                 ),
                 Entrant((LogisticRegression(max_iter=1000),), "C", Cs),
             ),

@@ -64,5 +64,5 @@ def _pictures(outcomes: list[Outcome]) -> Iterator[tuple[str, Any, dict[str, str
     network = NeuralNetClassifier(
         (32,), optimizer="sgd", target_loss=0.05, max_iter=1000, random_state=0
     )
-    curves = TrainingCurveDisplay.from_estimator(network, X / 16, y, etas=[0.1, 0.3, 1])
+    curves = TrainingCurveDisplay.from_estimator(network, X / 16, y, etas=[0.05, 0.15, 0.5])
     yield "training-curves", curves, {"title": "NeuralNetClassifier on digits", "xlabel": "epoch"}

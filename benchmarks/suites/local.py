@@ -1,0 +1,218 @@
+"""Local regression beside statsmodels, fastlowess and scikit-misc, and beside tuned learners."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+from sklearn_classic import LocallyWeightedRegressor, LocallyWeightedRegressorCV
+
+from ..datasets import load
+from ..race import race, section, table, verdict
+
+TITLE = "Local regression"
+
+_SPAN = 0.1
+
+
+def _split(name: str) -> list[np.ndarray]:
+    """Standardised rows to train on and a fifth held out, and then their targets."""
+    data = load(name)
+    if name == "abalone":
+        sex, y = data.pop("sex"), data.pop("rings")
+        data = {"X": np.column_stack([sex == "I", *data.values()]), "y": y}
+    X, X_test, *targets = train_test_split(data["X"], data["y"], test_size=0.2, random_state=0)
+    scaler = StandardScaler().fit(X)
+    return [scaler.transform(X), scaler.transform(X_test), *targets]
+
+
+def _kernel_reg(X: np.ndarray, y: np.ndarray) -> Callable[..., Any]:
+    from statsmodels.nonparametric.kernel_regression import KernelReg
+
+    return partial(KernelReg, y, X, "c" * X.shape[1], reg_type="ll")
+
+
+def _literal_fit(X: np.ndarray, y: np.ndarray, query: np.ndarray, weights: np.ndarray) -> float:
+    """The local line at `query`, by one weighted least-squares fit."""
+    near = weights > 0
+    roots = np.sqrt(weights[near])
+    terms = np.insert(X[near] - query, 0, 1, axis=1) * roots[:, None]
+    return np.linalg.lstsq(terms, y[near] * roots)[0][0]
+
+
+def _bell(X: np.ndarray, query: np.ndarray, tau: Any) -> np.ndarray:
+    squares = np.sum(((X - query) / tau) ** 2, axis=1)
+    return np.exp((squares.min() - squares) / 2)
+
+
+def _tricube(X: np.ndarray, query: np.ndarray) -> np.ndarray:
+    distances, last = np.abs(X - query)[:, 0], int(_SPAN * len(X)) - 1
+    return np.maximum(1 - (distances / np.partition(distances, last)[last]) ** 3, 0) ** 3
+
+
+def california_housing_at_one_tau() -> str:
+    X, X_test, y, y_test = _split("california_housing")
+    exact = np.array([_literal_fit(X, y, query, _bell(X, query, 1)) for query in X_test])
+
+    def peer() -> Callable[[], Any]:
+        build = _kernel_reg(X, y)
+        return lambda: build(bw=np.ones(X.shape[1])).fit(X_test)[0]
+
+    def judge(predicted: np.ndarray) -> dict[str, Any]:
+        misses = np.abs(predicted - exact)
+        return {
+            "median distance from the exact fit": float(np.median(misses)),
+            "queries off by over 1e-6": int(np.sum(misses > 1e-6)),
+            "held-out RMSE": f"{root_mean_squared_error(y_test, predicted):.4f}",
+        }
+
+    model = LocallyWeightedRegressor(tau=1)
+    result = race(
+        {"ours": lambda: lambda: model.fit(X, y).predict(X_test), "KernelReg": peer}, judge
+    )
+    return section(
+        "California housing, tau = 1",
+        f"{len(X):,} standardised rows of 8 columns, predicted at {len(X_test):,} held-out rows. "
+        "The exact fit is one weighted least-squares solve for each query. Where a query is far "
+        "from all rows, KernelReg's weights underflow, and the local line is not determined.",
+        result.table(),
+        result.against("KernelReg", 30),
+    )
+
+
+def choosing_tau() -> str:
+    X, X_test, y, y_test = _split("california_housing")
+    X, X_test, y = X[:1000, [0, 6, 7]], X_test[:, [0, 6, 7]], y[:1000]
+
+    def peer() -> Callable[[], Any]:
+        build = _kernel_reg(X, y)
+        return lambda: np.abs(build(bw="cv_ls").bw)
+
+    def judge(tau: np.ndarray) -> dict[str, Any]:
+        left_out = []
+        for row, query in enumerate(X):
+            others, targets = np.delete(X, row, axis=0), np.delete(y, row)
+            left_out.append(_literal_fit(others, targets, query, _bell(others, query, tau)))
+        predicted = LocallyWeightedRegressor(tau=tau).fit(X, y).predict(X_test)
+        return {
+            "tau": ", ".join(f"{value:.3g}" for value in tau),
+            "leave-one-out RMSE": f"{root_mean_squared_error(y, left_out):.4f}",
+            "held-out RMSE": f"{root_mean_squared_error(y_test, predicted):.4f}",
+        }
+
+    name, model = 'KernelReg(bw="cv_ls")', LocallyWeightedRegressorCV()
+    result = race({"ours": lambda: lambda: model.fit(X, y).tau_, name: peer}, judge)
+    ours, theirs = (t.figures.get("leave-one-out RMSE", "inf") for t in result.trials.values())
+    return section(
+        "Choosing tau by leave-one-out",
+        f"{len(X):,} rows of California housing: income, latitude and longitude, with a bandwidth "
+        "for each. The leave-one-out error is recomputed by brute force.",
+        result.table(),
+        result.against(name, 50)
+        + "\n"
+        + verdict("an error no worse", f"{ours} against {theirs}", float(ours) <= float(theirs)),
+    )
+
+
+def _smoothers(x: np.ndarray, y: np.ndarray) -> dict[str, Callable[[], Callable[[], Any]]]:
+    def ours() -> Callable[[], Any]:
+        return lambda: LocallyWeightedRegressor(span=_SPAN).fit(x[:, None], y).predict(x[:, None])
+
+    def fastlowess(**options: float) -> Callable[[], Any]:
+        from fastlowess import Lowess
+
+        model = Lowess(_SPAN, iterations=0, boundary_policy="noboundary", **options)
+        return lambda: model.fit(x, y).y
+
+    def statsmodels() -> Callable[[], Any]:
+        from statsmodels.nonparametric.smoothers_lowess import lowess
+
+        return partial(lowess, y, x, _SPAN, it=0, delta=np.ptp(x) / 100, return_sorted=False)
+
+    def scikit_misc() -> Callable[[], Any]:
+        from skmisc.loess import loess
+
+        def work() -> np.ndarray:
+            model = loess(x, y, span=_SPAN, degree=1, statistics="none")
+            model.fit()
+            return model.outputs.fitted_values
+
+        return work
+
+    return {
+        "ours": ours,
+        "fastlowess": fastlowess,
+        "fastlowess, fine delta": partial(fastlowess, delta=np.ptp(x) / 2000),
+        "statsmodels lowess": statsmodels,
+        "scikit-misc loess": scikit_misc,
+    }
+
+
+def _million_points(title: str, x: np.ndarray, rng: np.random.Generator) -> str:
+    y = np.sin(x) + rng.normal(0, 0.3, len(x))
+    X, ends = x[:, None], np.argsort(x)[[0, 1, 10, 100, -100, -10, -2, -1]]
+    probes = np.concatenate([ends, np.arange(300)])
+    exact = np.array([_literal_fit(X, y, query, _tricube(X, query)) for query in X[probes]])
+    figure = "largest error, in sd of y"
+    result = race(
+        _smoothers(x, y),
+        lambda fitted: {figure: float(np.abs(fitted[probes] - exact).max() / y.std())},
+        cap=60,
+    )
+    error = result.ours.figures[figure]
+    return section(
+        f"A million points, {title}",
+        f"y = sin x + noise, span {_SPAN}, fitted and predicted at every point. The error is the "
+        f"distance from the exact fit at {len(probes)} points, the ends among them. The peers "
+        "interpolate too: the two lowess functions at steps of 1% of the range of x, as is "
+        "fastlowess's default, and the fine delta at 0.05%.",
+        result.table(),
+        result.against("fastlowess", 1)
+        + "\n"
+        + verdict("within 2e-4 sd", f"{error:.2g}", error <= 2e-4),
+    )
+
+
+def a_million_points() -> str:
+    rng = np.random.default_rng(0)
+    columns = {"uniform x": rng.uniform(0, 10, 10**6), "lognormal x": rng.lognormal(size=10**6)}
+    return "\n\n".join(_million_points(title, x, rng) for title, x in columns.items())
+
+
+def held_out_error() -> str:
+    search = partial(GridSearchCV, cv=3, n_jobs=-1)
+    models = {
+        "LocallyWeightedRegressor, untuned": LocallyWeightedRegressor(),
+        "LocallyWeightedRegressorCV": LocallyWeightedRegressorCV(),
+        "KNeighborsRegressor": search(
+            KNeighborsRegressor(weights="distance"), {"n_neighbors": [3, 5, 10, 20, 40]}
+        ),
+        "SVR": search(SVR(cache_size=1000), {"C": [1, 10], "gamma": [0.1, 0.3, 1]}),
+        "HistGradientBoostingRegressor": search(
+            HistGradientBoostingRegressor(max_iter=1000, early_stopping=True, random_state=0),
+            {"learning_rate": [0.03, 0.1], "max_leaf_nodes": [8, 31, 100]},
+        ),
+    }
+    rows: dict[str, list[Any]] = {name: [name] for name in models}
+    for X, X_test, y, y_test in map(_split, ["california_housing", "abalone"]):
+        for name, model in models.items():
+            start = time.perf_counter()
+            error = root_mean_squared_error(y_test, model.fit(X, y).predict(X_test))
+            rows[name] += [f"{error:.3f}", time.perf_counter() - start]
+    return section(
+        "Held-out error beside other learners",
+        "Standardised columns, with a fifth of the rows held out. The peers are tuned by a "
+        "three-fold search over five or six settings, on all cores; times include the tuning.",
+        table(["", "California RMSE", "seconds", "abalone RMSE", "seconds"], rows.values()),
+    )
+
+
+CASES = [california_housing_at_one_tau, choosing_tau, a_million_points, held_out_error]
