@@ -141,7 +141,7 @@ def _smoothers(x: np.ndarray, y: np.ndarray) -> dict[str, Callable[[], Callable[
         from skmisc.loess import loess
 
         def work() -> np.ndarray:
-            model = loess(x, y, span=_SPAN, degree=1, statistics="none")
+            model = loess(x, y, span=_SPAN, degree=1, trace_hat="approximate")
             model.fit()
             return model.outputs.fitted_values
 

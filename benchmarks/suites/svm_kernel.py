@@ -105,8 +105,8 @@ def four_fits() -> str:
     mean = statistics.geometric_mean(ratios)
     return "\n\n".join(
         [
-            f"Every model has its default `tol` and a cache of {_CACHE} MB. Each peer gets dense or "
-            "sparse rows, whichever it is faster on. The true gap is the relative duality gap, "
+            f"Every model has its default `tol` and a cache of {_CACHE} MB. Each peer gets dense "
+            "or sparse rows, whichever it is faster on. The true gap is the relative duality gap, "
             "recomputed in float64 from the model's attributes.",
             *reports,
             section(

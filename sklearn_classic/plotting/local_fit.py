@@ -129,7 +129,7 @@ class LocalFitDisplay(Display):
             x=values[:, 0],
             y=targets,
             grid=grid,
-            curve=model.predict(seen).reshape(len(grid)),
+            curve=np.ravel(model.predict(seen)),
             band=model.predict_interval(seen, level=level, kind=kind).reshape(len(grid), 2),
             band_label=f"{100 * level:g}% {kind} band",
             neighbourhood=neighbourhood,

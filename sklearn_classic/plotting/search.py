@@ -167,7 +167,7 @@ class SearchDisplay(Display):
                     f"{value:.3g}",
                     ha="center",
                     va="center",
-                    color="black" if image.norm(value) > 0.5 else "white",
+                    color="black" if image.norm(float(value)) > 0.5 else "white",
                     weight="bold" if value == np.nanmax(self.mean) else "normal",
                 )
 
@@ -205,4 +205,5 @@ def _label_ticks(axis: Axis, values: list[Any]) -> None:
     ticks = range(0, len(values), -(-len(values) // _MOST_LABELS))
     labels = [_words(values[tick]) for tick in ticks]
     crowded = axis is axis.axes.xaxis and sum(map(len, labels)) > 45
-    axis.set_ticks(ticks, labels, **PLAIN, **({"rotation": 30, "ha": "right"} if crowded else {}))
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
+    axis.set_ticks(ticks, labels, **PLAIN, **slant)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.arrays import Floats, Indices, Matrix, row_slices
-from ..core.threads import ThreadMap
+from ..core.threads import ThreadMap, block_threads
 from .kernels import Evaluator, Kernel, Linear, evaluator_for, shifted, squared_norms
 
 # A tile of kernel values this large stays in the processor's cache from its product to its sum.
@@ -112,6 +112,17 @@ class Gram:
             return (block.toarray() if sparse.issparse(block) else block).astype(np.float64)
         lifted = self.evaluator.lift(self.X[rows])
         return self.evaluator.against(lifted)(lifted)
+
+    def times(self, rows: Indices, weights: Floats) -> Floats:
+        """K[rows, rows] @ weights, in float64."""
+        used = weights != 0
+        with block_threads() as threads:
+            return self.panel(rows, np.float64, threads).times(rows[used], weights[used])
+
+    def variance(self, rows: Indices, shares: Floats) -> float:
+        """The mean squared distance of `rows` from their mean, in the kernel's feature space."""
+        squares = [self.block(rows[part]).diagonal().copy() for part in slices(len(rows), 128)]
+        return float(shares @ (np.concatenate(squares) - self.times(rows, shares)))
 
     def panel(self, rows: Indices, dtype: Any, threads: ThreadMap, cache_bytes: int = 0) -> "Panel":
         """K[rows], ready for many products. `rows` may repeat."""

@@ -13,9 +13,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Mask
 from ..core.design import Design
-from ..core.threads import block_threads
 from .duplicates import first_copies
-from .gram import slices
 from .problem import DualProblem, DualSolution, classification_problem
 from .trainer import Machine, Trainer
 
@@ -83,22 +81,13 @@ class _KernelSpace:
     def __init__(self, trainer: Trainer, weights: Floats) -> None:
         self._rows = rows = np.flatnonzero(weights)
         self._gram, self._X = trainer.gram(rows), trainer.X
-        shares = weights[rows] / weights.sum()
-        squares = [
-            self._gram.block(rows[part]).diagonal().copy() for part in slices(len(rows), 128)
-        ]
-        variance = shares @ (np.concatenate(squares) - self._times(shares))
+        variance = self._gram.variance(rows, weights[rows] / weights.sum())
         self.unit = float(np.sqrt(variance)) if variance > 0 else 1.0
-
-    def _times(self, beta: Floats) -> Floats:
-        with block_threads() as threads:
-            panel = self._gram.panel(self._rows, np.float64, threads)
-            return panel.times(self._rows[beta != 0], beta[beta != 0])
 
     def scores(self, problem: DualProblem, solution: DualSolution) -> Floats:
         if solution.coef is not None:
             return self._X[problem.rows] @ solution.coef + solution.intercept
-        return self._times(solution.beta) + solution.intercept
+        return self._gram.times(self._rows, solution.beta) + solution.intercept
 
     def distance(self, problem: DualProblem, solution: DualSolution) -> float:
         return float(2 * np.sqrt(solution.squared_norm) / np.abs(solution.beta).sum() / self.unit)

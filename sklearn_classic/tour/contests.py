@@ -59,7 +59,12 @@ def contests() -> list[Contest]:
     digits, digit = datasets.load_digits(return_X_y=True)
     flowers, species = datasets.load_iris(return_X_y=True)
     rates = [0.0003, 0.001, 0.003, 0.01, 0.03]
-    network = {"hidden_layer_sizes": (64,), "batch_size": 64, "max_iter": 40, "random_state": 0}
+    network: dict[str, Any] = {
+        "hidden_layer_sizes": (64,),
+        "batch_size": 64,
+        "max_iter": 40,
+        "random_state": 0,
+    }
     # C = 1 / (2·k·n), so on about 340 training rows the two grids cover the same models.
     ks, Cs = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1], [150, 15, 1.5, 0.15, 0.015]
     return [

@@ -81,7 +81,7 @@ def test_support_vectors_are_on_the_margin_and_are_all_that_matters(seed, kernel
 def test_its_verdict_is_that_of_a_linear_programme(seed, n_rows):
     X, y = np.random.default_rng(seed).normal(size=(n_rows, 4)), np.arange(n_rows) % 2
     rows = (1 - 2 * y)[:, None] * np.c_[X, np.ones(n_rows)]
-    X = (X + [0, 2000, 0, 1e4]) * [1, 1, 1e-3, 1e5]
+    X = np.add(X, [0, 2000, 0, 1e4]) * [1, 1, 1e-3, 1e5]
     if linprog(np.zeros(5), rows, -np.ones(n_rows), bounds=(None, None)).success:
         assert_widest(HardMarginSVM().fit(X, y), X, y)
     else:

@@ -10,7 +10,6 @@ from scipy.stats import rankdata
 from ...core.arrays import Floats
 from ...core.moments import column_moments
 from ...core.storage import stored_rows
-from ..gram import slices
 from ..trainer import Trainer
 
 # The ends of the default grid, as C times the variance of the rows in the kernel's space.
@@ -20,8 +19,8 @@ _LEAST_C, _MOST_C = 1e-2, 1e3
 def spaced_ks(count: int, trainer: Trainer, weights: Floats) -> Floats:
     """Values of k that span the useful range, in any units, from the strongest penalty down."""
     most, least = _variances(trainer, weights)
-    ends = [_LEAST_C / most, _MOST_C / least] if least > 0 else [_LEAST_C, _MOST_C]
-    Cs = np.geomspace(*ends, count) if count > 1 else np.sqrt([ends[0] * ends[1]])
+    low, high = (_LEAST_C / most, _MOST_C / least) if least > 0 else (_LEAST_C, _MOST_C)
+    Cs = np.geomspace(low, high, count) if count > 1 else np.sqrt([low * high])
     return 0.5 / weights.sum() / Cs
 
 
@@ -36,9 +35,7 @@ def _variances(trainer: Trainer, weights: Floats) -> tuple[float, float]:
             return 0.0, 0.0
         return variance.sum(), len(variance) * np.exp(np.log(variance).mean())
     rows = np.flatnonzero(weights)
-    gram, shares = trainer.gram(rows), weights[rows] / weights.sum()
-    diagonal = np.concatenate([gram.block(rows[part]).diagonal() for part in slices(len(rows), 64)])
-    total = float(shares @ (diagonal - gram.panel(rows, np.float64, map).times(rows, shares)))
+    total = trainer.gram(rows).variance(rows, weights[rows] / weights.sum())
     return total, total
 
 

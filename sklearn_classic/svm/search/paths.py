@@ -75,7 +75,7 @@ class Search:
         trainer = models[0]._trainer(self.X, self.X, labels.weights)
         trainer = replace(trainer, table=tables.at(trainer.kernel))
         machines: Sequence[Machine | None] = [None] * len(class_pairs(len(labels.classes)))
-        for model in sorted(models, key=lambda model: -model.k):
+        for model in (models[place] for place in np.argsort(-self.ks, kind="stable")):
             model.n_features_in_ = self.X.shape[1]
             model.k_, model.C_ = penalties(model.k, None, labels.weights)
             machines = fitted = _next_machines(trainer, labels, model.C_, machines)
