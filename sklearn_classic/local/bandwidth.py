@@ -22,7 +22,9 @@ _NEIGHBOURS = 9
 _LADDER, _HOPELESS = 8.0 / 2.0 ** np.arange(17), 1.3
 # The search for one multiple in each column stays within these bounds, and ends when a step gains
 # less than this share of the error.
-_BOUNDS, _LEAST_GAIN, _MOST_STEPS = (1e-6, 1e4), 1e-6, 200
+_BOUNDS, _LEAST_GAIN, _MOST_STEPS = (1e-6, 1e4), 2e-5, 200
+# It then tries each column this many times wider, and narrower.
+_JUMP = 4.0
 # A mean squared error this small, on targets of size 1, is rounding.
 _EXACT = 1e-26
 
@@ -34,6 +36,17 @@ class LeaveOneOut:
     mean: float
     deviation: float
     gradient: Floats | None
+
+
+# Given one multiple or one for each column, and whether the gradient is wanted.
+Score = Callable[[float | Floats, bool], LeaveOneOut]
+
+
+@dataclass(frozen=True)
+class _Valley:
+    multiples: Floats
+    error: float
+    has_ended: bool
 
 
 def leave_one_out(
@@ -55,9 +68,8 @@ def default_multiple(sample: Sample, degree: int, robust: bool, workers: Workers
     """One multiple for all columns, by a bounded amount of work on rows in units of the spreads."""
     if len(sample) < 3:
         return 1.0
-    # The rows are in sorted order, so a fixed seed makes the choice a function of the data.
     random = np.random.default_rng(0)
-    some = sample[np.sort(random.permutation(len(sample))[:_MOST_ROWS])]
+    some = _some_rows(sample, random)
     if robust:
         some = _without_outliers(some)
     shuffled, sizes = random.permutation(len(some)), 1 / np.maximum(some.targets.std(axis=0), 1e-13)
@@ -69,9 +81,18 @@ def default_multiple(sample: Sample, degree: int, robust: bool, workers: Workers
 
     rough = _widest_of_best(_go_down(partial(error, min(len(some), _FIRST_PROBES))))
     best = _widest_of_best({near: error(len(some), near) for near in rough * _NEARBY})
-    # The best bandwidth shrinks with the number of rows at this rate.
+    return best * _narrowing(some, sample, degree)
+
+
+def _some_rows(sample: Sample, random: np.random.Generator) -> Sample:
+    """The rows are in sorted order, so a fixed seed makes the choice a function of the data."""
+    return sample[np.sort(random.permutation(len(sample))[:_MOST_ROWS])]
+
+
+def _narrowing(some: Sample, sample: Sample, degree: int) -> float:
+    """The factor by which, in theory, the best bandwidth shrinks from some rows to all."""
     rate = 1 / (sample.points.shape[1] + (8 if degree == 2 else 4))
-    return best * (len(some) / len(sample)) ** rate
+    return (len(some) / len(sample)) ** rate
 
 
 def _without_outliers(sample: Sample) -> Sample:
@@ -82,29 +103,64 @@ def _without_outliers(sample: Sample) -> Sample:
     return sample[is_kept] if is_kept.sum() >= 3 else sample
 
 
-def search_multiples(score: Callable[[float | Floats, bool], LeaveOneOut], n_columns: int) -> bool:
-    """Lower `score(multiples, with_gradient)`, from the best common multiple, by L-BFGS.
+def search_multiples(
+    score: Score, sample: Sample, degree: int, sizes: Floats, workers: Workers
+) -> bool:
+    """Lower `score` over one multiple for each column. Return whether the search ended by itself.
 
-    The caller keeps what was tried. Returns whether the search ended by itself.
+    The caller keeps what `score` was given. With many rows the valley is first found on some.
     """
+    n_columns = sample.points.shape[1]
+    if len(sample) <= 2 * _MOST_ROWS:
+        return _explore(score, n_columns).has_ended
+    some = _some_rows(sample, np.random.default_rng(0))
+
+    def rough_score(multiples: float | Floats, gradient: bool) -> LeaveOneOut:
+        smoother = Smoother(replace(some, points=some.points / multiples), degree, None)
+        return leave_one_out(smoother, np.arange(len(some)), sizes, workers, gradient)
+
+    start = _explore(rough_score, n_columns).multiples * _narrowing(some, sample, degree)
+    return _descend(score, start).has_ended
+
+
+def _explore(score: Score, n_columns: int) -> _Valley:
+    """Descend from the best common multiple, and again while a jump in one column does better.
+
+    One isolated row can raise a ridge in the error, which a gradient would never cross.
+    """
+    tried = _go_down(lambda multiple: score(multiple, False).mean)
+    start = np.full(n_columns, _widest_of_best(tried))
+    if min(tried.values()) < _EXACT:
+        return _Valley(start, 0.0, True)
+    jumps = _JUMP ** np.vstack([np.eye(n_columns), -np.eye(n_columns)])
+    while True:
+        valley = _descend(score, start)
+        if n_columns == 1:
+            return valley
+        landings = np.clip(valley.multiples * jumps, *_BOUNDS)
+        errors = [score(landing, False).mean for landing in landings]
+        if not min(errors) + _EXACT < valley.error * (1 - 10 * _LEAST_GAIN):
+            return valley
+        start = landings[np.argmin(errors)]
+
+
+def _descend(score: Score, start: Floats) -> _Valley:
+    """L-BFGS on the logarithms of the error and the multiples."""
 
     def objective(logs: Floats) -> tuple[float, Floats]:
         result = score(np.exp(logs), True)
         assert result.gradient is not None
         return np.log(result.mean + _EXACT), result.gradient / (result.mean + _EXACT)
 
-    tried = _go_down(lambda multiple: score(multiple, False).mean)
-    if min(tried.values()) < _EXACT:
-        return True
     result = minimize(
         objective,
-        np.full(n_columns, np.log(_widest_of_best(tried))),
+        np.log(start),
         jac=True,
         method="L-BFGS-B",
-        bounds=[np.log(_BOUNDS)] * n_columns,
+        bounds=[np.log(_BOUNDS)] * len(start),
         options={"maxiter": _MOST_STEPS, "ftol": _LEAST_GAIN, "maxls": 10},
     )
-    return bool(result.nit < _MOST_STEPS)
+    return _Valley(np.exp(result.x), float(np.exp(result.fun)), result.nit < _MOST_STEPS)
 
 
 def _go_down(error: Callable[[float], float]) -> dict[float, float]:

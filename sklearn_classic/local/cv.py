@@ -140,14 +140,16 @@ class LocallyWeightedRegressorCV(LocalRegressor):
             [] if self.taus is None else [self._checked_tau("Each of taus", t) for t in self.taus]
         )
 
+    @property
+    def _sizes(self) -> Floats:
+        return self._units.y_scale / self._units.y_scale.max()
+
     def _score(
         self, bar: ProgressBar, tau: Any = None, span: float | None = None, gradient: bool = False
     ) -> LeaveOneOut:
         smoother = Smoother(self._sample(tau), self.degree, span)
-        sizes = self._units.y_scale / self._units.y_scale.max()
-        score = leave_one_out(
-            smoother, np.arange(len(self._X_)), sizes, self._workers.quiet, gradient
-        )
+        rows = np.arange(len(self._X_))
+        score = leave_one_out(smoother, rows, self._sizes, self._workers.quiet, gradient)
         bar.update()
         return score
 
@@ -159,7 +161,8 @@ class LocallyWeightedRegressorCV(LocalRegressor):
             scores.append(self._score(bar, taus[-1], gradient=gradient))
             return scores[-1]
 
-        converged = search_multiples(score, len(self._units.columns))
+        sample, workers = self._sample(None), self._workers.quiet
+        converged = search_multiples(score, sample, self.degree, self._sizes, workers)
         return taus, scores, "tol" if converged else "max_iter"
 
 

@@ -167,7 +167,7 @@ class SearchDisplay(Display):
                     f"{value:.3g}",
                     ha="center",
                     va="center",
-                    color="black" if image.norm(float(value)) > 0.5 else "white",
+                    color="black" if np.asarray(image.norm(value)) > 0.5 else "white",
                     weight="bold" if value == np.nanmax(self.mean) else "normal",
                 )
 
