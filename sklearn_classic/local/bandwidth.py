@@ -50,17 +50,28 @@ class _Valley:
 
 
 def leave_one_out(
-    smoother: Smoother, rows: Indices, sizes: Floats, workers: Workers, gradient: bool = False
+    smoother: Smoother,
+    rows: Indices,
+    sizes: Floats,
+    workers: Workers,
+    gradient: bool = False,
+    knee: float | None = None,
 ) -> LeaveOneOut:
-    """Leave out each of these rows in turn. Each target's errors are multiplied by its size."""
+    """Leave out each of these rows in turn. Each target's errors are multiplied by its size.
+
+    Past a `knee`, a row's squared error counts only as its logarithm.
+    """
     fits = smoother.leaving_out(rows, workers, ["drift"] if gradient else [])
     errors = (fits["value"] - smoother.sample.targets[rows]) * sizes
     shares = smoother.sample.counts[rows] / smoother.sample.counts[rows].sum()
     squares = np.square(errors).mean(axis=1)
+    pulls = shares
+    if knee:
+        pulls, squares = shares / (1 + squares / knee), knee * np.log1p(squares / knee)
     mean = float(shares @ squares)
     slope = None
     if gradient:
-        slope = np.einsum("q,qt,qtd->d", shares, errors * sizes, fits["drift"]) * 2 / len(sizes)
+        slope = np.einsum("q,qt,qtd->d", pulls, errors * sizes, fits["drift"]) * 2 / len(sizes)
     return LeaveOneOut(mean, float(np.sqrt(shares @ (squares - mean) ** 2)), slope)
 
 
@@ -114,10 +125,12 @@ def search_multiples(
     if len(sample) <= 2 * _MOST_ROWS:
         return _explore(score, n_columns).has_ended
     some = _some_rows(sample, np.random.default_rng(0))
+    # The wild errors of a few isolated rows would otherwise choose the valley.
+    knee = float(np.var(some.targets * sizes, axis=0).mean())
 
     def rough_score(multiples: float | Floats, gradient: bool) -> LeaveOneOut:
         smoother = Smoother(replace(some, points=some.points / multiples), degree, None)
-        return leave_one_out(smoother, np.arange(len(some)), sizes, workers, gradient)
+        return leave_one_out(smoother, np.arange(len(some)), sizes, workers, gradient, knee)
 
     start = _explore(rough_score, n_columns).multiples * _narrowing(some, sample, degree)
     return _descend(score, start).has_ended

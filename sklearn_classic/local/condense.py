@@ -7,7 +7,7 @@ kernel is from a polynomial across it.
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Mask
 from .sample import Sample
 from .smoother import Smoother
 
@@ -41,6 +41,11 @@ def condensed(smoother: Smoother) -> Smoother:
     sample = Sample(*map(np.concatenate, columns))
     sample = sample[np.argsort(sample.points[:, 0])]
     return Smoother(sample, smoother.degree, smoother.span, census=smoother.index)
+
+
+def is_amid_rows(smoother: Smoother, queries: Floats) -> Mask:
+    """Where condensed rows are safe to use: a fit that extrapolates would magnify their error."""
+    return smoother.index.nearest(queries, 1) <= _WIDEST * smoother.bandwidths(queries)
 
 
 def _gauss_rule(runs: Sample) -> Sample:

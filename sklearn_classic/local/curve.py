@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.arrays import Floats
+from .condense import condensed, is_amid_rows
 from .grid import Grid, build_grid
 from .patch import Fields, Fits, blank_fits
 from .sample import Sample, sorted_groups
@@ -32,21 +33,29 @@ class Curve:
         return replace(self, grid=build_grid(self.smoother, workers))
 
     def at(self, queries: Floats, workers: Workers, fields: Fields = ()) -> Fits:
-        """The fit at each query: from the grid where that covers it, and exact elsewhere."""
+        """The fit at each query: from the grid where that covers it, and solved elsewhere."""
         if self.grid is None:
-            return self._exactly_at(queries, workers, fields)
+            return _solved(self.smoother, queries, workers, fields)
         fits = blank_fits(len(queries), self.sample, fields)
-        covered = self.grid.interpolate(queries, out=fits)
-        if not covered.all():
-            fits[~covered] = self._exactly_at(queries[~covered], workers, fields)
+        rest = np.flatnonzero(~self.grid.interpolate(queries, out=fits))
+        # A span reaches many rows even where the grid has a hole, so condensing them pays.
+        if self.span is not None and queries.shape[1] == 1 and len(rest):
+            is_hole = is_amid_rows(self.smoother, queries[rest])
+            holes, rest = rest[is_hole], rest[~is_hole]
+            if len(holes):
+                fits[holes] = _solved(condensed(self.smoother), queries[holes], workers, fields)
+        if len(rest):
+            fits[rest] = _solved(self.smoother, queries[rest], workers, fields)
         return fits
 
-    def _exactly_at(self, queries: Floats, workers: Workers, fields: Fields) -> Fits:
-        order, starts = sorted_groups(queries)
-        distinct = self.smoother.at(queries[order[starts]], workers, fields)
-        fits = np.empty(len(queries), distinct.dtype)
-        fits[order] = np.repeat(distinct, np.diff(starts, append=len(queries)))
-        return fits
+
+def _solved(smoother: Smoother, queries: Floats, workers: Workers, fields: Fields) -> Fits:
+    """The smoother's fits, found once for each distinct query."""
+    order, starts = sorted_groups(queries)
+    distinct = smoother.at(queries[order[starts]], workers, fields)
+    fits = np.empty(len(queries), distinct.dtype)
+    fits[order] = np.repeat(distinct, np.diff(starts, append=len(queries)))
+    return fits
 
 
 def robust_curve(curve: Curve, n_passes: int, workers: Workers) -> Curve:

@@ -144,7 +144,8 @@ def _deviations(smoother: Smoother) -> Floats:
     """Each target's standard deviation, kept above the rounding error of the fits."""
     targets, mass = smoother.sample.targets, smoother.sample.mass
     mass /= mass.sum()
-    return np.maximum(np.sqrt(mass @ np.square(targets - mass @ targets)), 1e-30)
+    centred = targets - np.einsum("m,mt->t", mass, targets)
+    return np.maximum(np.sqrt(np.einsum("m,mt,mt->t", mass, centred, centred)), 1e-30)
 
 
 def _children(low: Floats, high: Floats, axis: Indices, cut: Floats) -> tuple[Floats, Floats]:

@@ -103,9 +103,16 @@ def _typical(values: Floats) -> Floats:
 
 
 def sorted_groups(table: Floats) -> tuple[Indices, Indices]:
-    """The order that sorts rows, and the places in that order where a new distinct row starts."""
-    order = np.argsort(table[:, 0])
-    first = table[:, 0][order]
+    """The order that sorts float64 rows, and the places in it where a new distinct row starts."""
+    # Sorting values is several times faster than argsort, so each carries its index in its last
+    # bits. Values that differ only in those bits are sorted again, as ties are.
+    index_bits = (1 << len(table).bit_length()) - 1
+    keys = (table[:, 0] + 0.0).view(np.int64)
+    keys &= ~index_bits
+    keys |= np.arange(len(table))
+    keys.view(np.float64).sort()
+    order = keys & index_bits
+    first = np.subtract(keys, order, out=keys)
     repeats = np.flatnonzero(first[1:] == first[:-1])
     # Sorting by all columns is ten times slower, so only ties in the first one get it.
     tied = np.zeros(len(table), dtype=bool)
