@@ -1,5 +1,6 @@
 """Data past the workers' memory, and how each estimator's cost grows with the rows."""
 
+import logging
 import math
 import tempfile
 from collections.abc import Callable, Iterator
@@ -85,7 +86,7 @@ def _on_cluster(folder: Path, y: np.ndarray, build: Callable[[], Any]) -> Callab
         n_workers=_WORKERS,
         threads_per_worker=1,
         memory_limit=_WORKER_BYTES,
-        silence_logs="critical",
+        silence_logs=logging.CRITICAL,
     )
     client.run(__import__, type(model).__module__, wait=True, on_error="ignore")
     chunks = ((_CHUNK_ROWS,) * _CHUNKS, (_COLUMNS,))
