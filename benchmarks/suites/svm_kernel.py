@@ -75,8 +75,8 @@ def _two_classes(name: str, C: float, gamma: float) -> Race:
     def judge(model: Any) -> Mapping[str, Any]:
         return {"true gap": true_gap(model, X, y, C, gamma), "vectors": len(model.support_)}
 
-    # LIBSVM is faster on the sparse form of these two sets, and Intel's build on the dense form.
-    svc_rows = sparse.csr_matrix(X) if name in ("a9a", "mnist") else None
+    # LIBSVM is faster on the sparse form of a9a, and on the dense form of the other sets.
+    svc_rows = sparse.csr_matrix(X) if name == "a9a" else None
     return race(_contenders(X, y, C, gamma, svc_rows), judge)
 
 
