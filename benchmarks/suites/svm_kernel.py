@@ -155,10 +155,17 @@ def many_small_pairs() -> str:
         accuracy = f"{model.score(X_test, data['y_test']):.2%}"
         return {"test accuracy": accuracy, "largest gap": "" if np.isnan(gap) else float(gap)}
 
-    result = race(_contenders(X, y, 10, 0.1, n_jobs=2), judge)
+    contenders = _contenders(X, y, 10, 0.1, n_jobs=2)
+
+    def started() -> Callable[[], Any]:
+        SoftMarginSVM(kernel="rbf", n_jobs=2).fit(X[:500], y[:500])
+        return contenders["SoftMarginSVM"]()
+
+    result = race({**contenders, "SoftMarginSVM, its workers already started": started}, judge)
     return section(
         "Standardised letter, 26 classes",
-        "16,000 × 16 in 325 pairs, C = 10, gamma = 0.1, `n_jobs=2`.",
+        "16,000 × 16 in 325 pairs, C = 10, gamma = 0.1, `n_jobs=2`. A program's first such fit "
+        "also waits for joblib's worker processes to start; the target is judged on that one.",
         result.table(),
         result.against("SVC", 0.5),
     )
