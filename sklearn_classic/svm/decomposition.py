@@ -2,7 +2,7 @@
 
 Each step solves a small QP through cvxopt, and then updates the values Kβ from the kernel columns
 of the variables that moved. Those columns are float32 where that is enough to steer by. The gap
-that ends the fit is always confirmed in float64.
+of a model that is kept is always confirmed in float64.
 """
 
 from collections.abc import Callable
@@ -110,6 +110,10 @@ class _Run:
         while True:
             self.dual = -float(self.beta @ (self.values / 2 + self._problem.linear))
             self._descend(self._all, 0.9 * goal)
+            # A table marks one of a search's fits, which are scored and then thrown away.
+            is_fine = self._gram.table is not None and 0 < self._resolution() < goal / 3
+            if is_fine and self._standing(self._all).gap <= 0.9 * goal:
+                return
             too_coarse = self._resolution() > CLOSE
             self._confirm()
             gap = certify(self._problem, self.beta, self.values).gap

@@ -151,7 +151,7 @@ class Panel:
         raise NotImplementedError
 
 
-def _sum_of_rows(table: Matrix, rows: Indices, weights: Floats) -> Floats:
+def sum_of_rows(table: Matrix, rows: Indices, weights: Floats) -> Floats:
     """weights @ table[rows], with no copy of those rows."""
     if sparse.issparse(table):
         return weights @ table[rows]
@@ -166,7 +166,7 @@ class _StoredPanel(Panel):
         self._table, self._rows = table, rows
 
     def times(self, columns: Indices, weights: Floats) -> Floats:
-        return _sum_of_rows(self._table, columns, weights)[self._rows]
+        return sum_of_rows(self._table, columns, weights)[self._rows]
 
 
 class _LinearPanel(Panel):
@@ -228,7 +228,7 @@ class _CachedPanel(_ComputedPanel):
         self._last_use[slots[slots >= 0]] = now
         if len(missing := np.unique(columns[slots < 0])):
             self._fill(missing, self._claim(missing, now))
-        return _sum_of_rows(self._cache, self._slot_of[columns], weights)
+        return sum_of_rows(self._cache, self._slot_of[columns], weights)
 
     def _claim(self, columns: Indices, now: int) -> Indices:
         slots = np.argsort(self._last_use, kind="stable")[: len(columns)]

@@ -14,6 +14,7 @@ from ..core.features import check_features
 from ..core.reporting import ProgressBar
 from ..core.targets import Labels, check_labels
 from .base import KernelMachine
+from .problem import classification_problem
 from .trainer import Machine, Trainer
 
 
@@ -28,8 +29,15 @@ def pair_targets(labels: Labels, pair: tuple[int, int]) -> tuple[Floats, Floats]
     return signs, np.where(np.isin(labels.codes, pair), labels.weights, 0.0)
 
 
-def votes(pair_scores: Floats, n_classes: int) -> Floats:
-    """Each class's wins, plus less than a third for its summed scores, which breaks ties."""
+def pair_sign(n_classes: int) -> float:
+    """In SVC a score above 0 means the later of two classes, but the earlier of a pair of more."""
+    return 1.0 if n_classes == 2 else -1.0
+
+
+def class_scores(pair_scores: Floats, n_classes: int) -> Floats:
+    """The one pair's score, or each class's wins plus under a third of a vote to break ties."""
+    if n_classes == 2:
+        return pair_scores[:, 0]
     first, second = np.eye(n_classes)[np.transpose(class_pairs(n_classes))]
     wins = (pair_scores >= 0) @ (first - second) + second.sum(axis=0)
     sums = pair_scores @ (first - second)
@@ -37,14 +45,16 @@ def votes(pair_scores: Floats, n_classes: int) -> Floats:
 
 
 class PairwiseSVM(Classifier, KernelMachine):
-    """One against one. A subclass says in `_solve_pair` what problem each pair is."""
+    """One against one. Each pair is a soft margin at `C_`, unless `_solve_pair` says otherwise."""
 
     class_weight: Mapping[Any, float] | str | None
     n_jobs: int | None
+    C_: Any
 
     def _solve_pair(self, trainer: Trainer, signs: Floats, weights: Floats) -> Machine:
         """Fit one pair, given `pair_targets`. This may run in a worker, so it must not warn."""
-        raise NotImplementedError
+        problem = classification_problem(signs, self.C_ * weights)
+        return Machine(problem, trainer.solve(problem))
 
     def _prepare(self, X: Data, y: Data, sample_weight: Data) -> tuple[Trainer, Labels]:
         self._warn_of_unused_parameters()
@@ -92,15 +102,12 @@ class PairwiseSVM(Classifier, KernelMachine):
             ]
         self.classes_ = labels.classes
         self.n_support_ = np.bincount(codes[support], minlength=n_classes)
-        # In SVC a score above 0 means the later of two classes, but the earlier of a pair of more.
-        self._store(trainer, machines, support, dual_coef, 1.0 if n_classes == 2 else -1.0)
+        self._store(trainer, machines, support, dual_coef, pair_sign(n_classes))
 
     def _scores(self, X: Matrix) -> Floats:
         n_classes = len(self.classes_)
         blocks = self._pair_scores(X, row_slices(X.shape[0], n_classes**2, 4 * BLOCK_BYTES))
-        if n_classes == 2:
-            return np.concatenate([scores[:, 0] for scores in blocks])
-        return np.concatenate([votes(scores, n_classes) for scores in blocks])
+        return np.concatenate([class_scores(scores, n_classes) for scores in blocks])
 
     def _pair_scores(self, X: Matrix, blocks: Sequence[slice]) -> Iterator[Floats]:
         if hasattr(self, "coef_"):

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from ..core.arrays import Data, Floats
+from ..core.arrays import Data
 from ..core.estimator import fitting
 from .base import check_one_penalty, penalties
 from .pairwise import PairwiseSVM
-from .problem import classification_problem
-from .trainer import Machine, Trainer
 
 
 class SoftMarginSVM(PairwiseSVM):
@@ -138,7 +136,3 @@ class SoftMarginSVM(PairwiseSVM):
         self.k_, self.C_ = penalties(self.k, self.C, labels.weights)
         self._store_pairs(trainer, labels, self._solve_pairs(trainer, labels))
         return self
-
-    def _solve_pair(self, trainer: Trainer, signs: Floats, weights: Floats) -> Machine:
-        problem = classification_problem(signs, self.C_ * weights)
-        return Machine(problem, trainer.solve(problem))

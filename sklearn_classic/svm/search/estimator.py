@@ -17,8 +17,7 @@ from ...core.reporting import ProgressBar, record_stop, warn, warn_unused
 from ...core.targets import check_labels, check_weights
 from ..base import KernelMachine, advice, penalties
 from ..pairwise import PairwiseSVM, results_of
-from ..problem import classification_problem
-from ..trainer import Machine, Trainer
+from ..trainer import Trainer
 from .grid import results_table, spaced_ks
 from .paths import Outcome, Path, Search
 
@@ -197,19 +196,19 @@ class SoftMarginSVMCV(PairwiseSVM):
         settings["cache_size"] /= n_jobs
         scorer = check_scoring(self, self.scoring or "accuracy")
         search = Search(settings, X, y, weights, ks, scorer)
+        # A worker's paths share its tables. They are dealt in turn, as gammas differ much in cost.
+        hands = [range(first, len(paths), n_jobs) for first in range(n_jobs)]
         if n_jobs == 1:
             results: Iterable[list[Outcome]] = search.outcomes(paths)
         else:
-            # A worker's paths share its tables, so each takes one run of them.
-            runs = np.array_split(np.arange(len(paths)), n_jobs)
-            tasks = (delayed(search.follow)([paths[i] for i in run]) for run in runs)
+            tasks = (delayed(search.follow)([paths[i] for i in hand]) for hand in hands)
             results = chain.from_iterable(results_of(tasks, n_jobs))
-        outcomes = []
+        outcomes = {}
         with ProgressBar(self.verbose, "Search", len(paths) * len(ks), unit="fit") as bar:
-            for result in results:
-                outcomes += result
+            for place, result in zip(chain(*hands), results, strict=True):
+                outcomes[place] = result
                 bar.update(len(result))
-        return outcomes
+        return [outcome for place in sorted(outcomes) for outcome in outcomes[place]]
 
     def _report_shortfalls(self, trainer: Trainer, outcomes: Sequence[Outcome]) -> None:
         short = [outcome for outcome in outcomes if outcome.stop_reason != "tol"]
@@ -218,7 +217,3 @@ class SoftMarginSVMCV(PairwiseSVM):
             cure = advice(worst.stop_reason, worst.gap, trainer)
             message = f"in {len(short)} of the {len(outcomes)} fits of the search, {cure}"
             record_stop(self, self.n_iter_, worst.stop_reason, message)
-
-    def _solve_pair(self, trainer: Trainer, signs: Floats, weights: Floats) -> Machine:
-        problem = classification_problem(signs, self.C_ * weights)
-        return Machine(problem, trainer.solve(problem))

@@ -11,7 +11,8 @@ from ...core.arrays import Data, Floats, Indices, Matrix
 from ...core.classifier import winners
 from ...core.targets import Labels, check_labels
 from ..base import penalties
-from ..pairwise import class_pairs, pair_targets
+from ..gram import sum_of_rows
+from ..pairwise import class_pairs, class_scores, pair_sign, pair_targets
 from ..problem import DualProblem, classification_problem
 from ..soft_margin import SoftMarginSVM
 from ..trainer import Machine, Trainer
@@ -75,6 +76,7 @@ class Search:
         trainer = models[0]._trainer(self.X, self.X, labels.weights)
         trainer = replace(trainer, table=tables.at(trainer.kernel))
         machines: Sequence[Machine | None] = [None] * len(class_pairs(len(labels.classes)))
+        rows = self.X[path.test]
         for model in (models[place] for place in np.argsort(-self.ks, kind="stable")):
             model.n_features_in_ = self.X.shape[1]
             model.k_, model.C_ = penalties(model.k, None, labels.weights)
@@ -82,13 +84,16 @@ class Search:
             model._store_model(trainer, labels, fitted)
             worst = [m.solution.stop_reason for m in fitted if m.solution.stop_reason != "tol"]
             model.stop_reason_ = max(worst, default="tol")
-        rows = self.X[path.test]
+            has_table = trainer.table is not None
+            scores = (
+                _table_scores(trainer, labels, fitted, path) if has_table else model._scores(rows)
+            )
+            model._held_out = rows, scores
         weights = (
             {} if self.sample_weight is None else {"sample_weight": self.sample_weight[path.test]}
         )
         outcomes = []
         for model in models:
-            model._held_out = rows, model._scores(rows)
             score = float(self.scorer(model, rows, self.y[path.test], **weights))
             outcomes.append(Outcome(score, model.duality_gap_.max(), model.stop_reason_))
         return outcomes
@@ -116,6 +121,20 @@ def _next_machines(
         start = None if neighbour is None else _stretched(neighbour, problem)
         machines.append(Machine(problem, trainer.solve(problem, start)))
     return machines
+
+
+def _table_scores(
+    trainer: Trainer, labels: Labels, machines: Sequence[Machine], path: Path
+) -> Floats:
+    """Held-out scores from the kernel table, whose rounding is far below a fit's own error."""
+    assert trainer.table is not None
+    columns = []
+    for machine in machines:
+        beta, used = machine.solution.beta, machine.solution.beta != 0
+        sums = sum_of_rows(trainer.table, machine.problem.rows[used], beta[used])
+        columns.append(sums[path.test].astype(np.float64) + machine.solution.intercept)
+    n_classes = len(labels.classes)
+    return class_scores(np.column_stack(columns) * pair_sign(n_classes), n_classes)
 
 
 def _stretched(neighbour: Machine, problem: DualProblem) -> Floats:

@@ -1,5 +1,6 @@
 """The whole RBF kernel matrix in float32, which every fold and every k of a search can share."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..kernels import Gaussian, Kernel, exponential
 
 # Fewer rows than this are solved in float64 throughout, and have no use for a table.
 _FEWEST_ROWS = 500
-_STRIP = 128
+_STRIP = 64
 
 
 class KernelTables:
@@ -37,7 +38,8 @@ class KernelTables:
         if self._table is None:
             self._table = np.empty((self._n_rows,) * 2, np.float32)
         if self._exponents is None:
-            fill = partial(self._compute, evaluator, self._lifted(evaluator))
+            lifted = lift_rows(evaluator, self._X, np.arange(self._n_rows), np.float32)
+            fill = partial(self._compute, evaluator.exponents_against(lifted), lifted)
             if self._room >= 2:
                 self._exponents, self._first_gamma = np.empty_like(self._table), kernel.gamma
         else:
@@ -47,12 +49,11 @@ class KernelTables:
         self._kernel = kernel
         return self._table
 
-    def _lifted(self, evaluator: Gaussian) -> Matrix:
-        return lift_rows(evaluator, self._X, np.arange(self._n_rows), np.float32)
-
-    def _compute(self, evaluator: Gaussian, lifted: Matrix, strip: slice) -> None:
+    def _compute(
+        self, against_all: Callable[[Matrix], Floats], lifted: Matrix, strip: slice
+    ) -> None:
         assert self._table is not None
-        exponents = evaluator.exponents_against(lifted[strip])(lifted).T
+        exponents = against_all(lifted[strip])
         if self._exponents is not None:
             self._exponents[strip] = exponents
         self._table[strip] = exponential(exponents)
