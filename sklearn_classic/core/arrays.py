@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.intp]
@@ -16,6 +17,9 @@ Data: TypeAlias = Any
 
 # A block of rows this large stays in the processor's cache between two operations on it.
 BLOCK_BYTES = 2**22
+# Centring by algebra, X @ v - mean @ v, costs the digits of mean / spread. Past this ratio a
+# column is centred value by value. Such a column is over 94% full, so sparse rows stay sparse.
+FAR = 4.0
 
 
 def is_lazy(data: Data) -> bool:
@@ -28,3 +32,13 @@ def row_slices(n_rows: int, n_columns: int, block_bytes: int = BLOCK_BYTES) -> l
     """Cut rows into blocks of about `block_bytes` in float64."""
     step = max(1, block_bytes // (8 * max(1, n_columns)))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def shifted(rows: Matrix, center: Floats) -> Matrix:
+    """Rows minus `center`, in float64. Sparse rows fill only the columns where it is not 0."""
+    if not sparse.issparse(rows):
+        return np.subtract(rows, center, dtype=np.float64)
+    rows = rows.astype(np.float64)
+    if not center.any():
+        return rows
+    return rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(center[None])

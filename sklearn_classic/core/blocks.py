@@ -6,12 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Mask, Matrix, row_slices
+from .arrays import FAR, Floats, Mask, Matrix, row_slices, shifted
 from .moments import Moments
 
-# Centring by algebra, X @ v - mean @ v, costs the digits of mean / spread. Past this ratio a
-# column is centred value by value. Such a column is over 94% full, so sparse rows stay sparse.
-_FAR = 4.0
 # A multiplication in SciPy's sparse product costs about as much as this many in BLAS.
 _SPARSE_COST = 200
 
@@ -44,7 +41,7 @@ class Scaling:
 
     @cached_property
     def far(self) -> Mask:
-        return np.abs(self.center) > np.where(self.constant, 0, _FAR * self.scale)
+        return np.abs(self.center) > np.where(self.constant, 0, FAR * self.scale)
 
     def to_caller(self, theta: Floats) -> tuple[Floats, Floats]:
         """Turn design coefficients, (width,) or (width, m), into raw ones and the intercept."""
@@ -75,11 +72,8 @@ class Block:
         center, far = self.scaling.center, self.scaling.far
         if not far.any():
             return self.raw.astype(np.float64, copy=False), center
-        if not sparse.issparse(self.raw):
-            return self.raw - center, np.zeros_like(center)
-        shift = np.where(far, center, 0)
-        ones = sparse.csr_array(np.ones((len(self), 1)))
-        return self.raw - ones @ sparse.csr_array(shift[None]), center - shift
+        shift = np.where(far, center, 0) if sparse.issparse(self.raw) else center
+        return shifted(self.raw, shift), center - shift
 
     def dense(self) -> Floats:
         """Z as a new dense array."""

@@ -19,7 +19,7 @@ from .sample import Sample
 from .svd import solve_by_svd
 
 # A task is at most this many queries, and fewer if their moments would pass this many numbers.
-_TASK_QUERIES, _TASK_MOMENTS = 384, 2**21
+_TASK_QUERIES, _TASK_MOMENTS = 640, 2**21
 # The drift needs every weight twice, so a task that finds it keeps them: about this many.
 _TASK_WEIGHTS = 2**22
 # A patch of fewer pairs of a query and a row than this costs less to solve than to split.

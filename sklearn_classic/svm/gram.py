@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import Floats, Indices, Matrix, row_slices
+from ..core.arrays import FAR, Floats, Indices, Matrix, row_slices, shifted
 from ..core.threads import ThreadMap, block_threads
-from .kernels import Evaluator, Kernel, Linear, evaluator_for, shifted, squared_norms
+from .kernels import Evaluator, Kernel, Linear, evaluator_for, squared_norms
 
 # A tile of kernel values this large stays in the processor's cache from its product to its sum.
 _TILE_BYTES = 2**20
@@ -20,8 +20,6 @@ _TILE_BYTES = 2**20
 _BLOCK = 256
 # With fewer stored values a row than this, computing a kernel value beats storing it.
 _WORTH_CACHING = 150
-# A sparse column is centred if its mean is this many times its spread, which makes it nearly full.
-_FAR = 4.0
 
 
 def center_and_radius(X: Matrix, rows: Indices) -> tuple[Floats, float]:
@@ -30,7 +28,7 @@ def center_and_radius(X: Matrix, rows: Indices) -> tuple[Floats, float]:
         if sparse.issparse(X):
             part = X[rows].astype(np.float64)
             mean, square = part.mean(axis=0), part.multiply(part).mean(axis=0)
-            center = np.where(mean**2 > _FAR**2 * (square - mean**2), mean, 0)
+            center = np.where(mean**2 > FAR**2 * (square - mean**2), mean, 0)
             return center, float(squared_norms(shifted(part, center)).max())
         blocks = [rows[part] for part in row_slices(len(rows), X.shape[1], _TILE_BYTES)]
         center = np.sum([X[b].sum(axis=0, dtype=np.float64) for b in blocks], axis=0) / len(rows)
@@ -110,8 +108,7 @@ class Gram:
         if self.evaluator is None:
             block = self.X[np.ix_(rows, rows)]
             return (block.toarray() if sparse.issparse(block) else block).astype(np.float64)
-        lifted = self.evaluator.lift(self.X[rows])
-        return self.evaluator.against(lifted)(lifted)
+        return self.evaluator.among(self.evaluator.lift(self.X[rows]))
 
     def times(self, rows: Indices, weights: Floats) -> Floats:
         """K[rows, rows] @ weights, in float64."""

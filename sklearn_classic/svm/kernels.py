@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from ..core.arrays import Floats, Matrix
+from ..core.arrays import Floats, Matrix, shifted
 from ..core.moments import Moments
 
 # exp(-40) is below the rounding of 1. Smaller values lead to subnormal numbers, which are slow.
@@ -17,6 +17,8 @@ _LEAST_EXPONENT = -40.0
 _FLOAT32_REACH, _FLOAT64_REACH = 1e3, 1e6
 # Sparse rows with at most this many columns are multiplied by a dense copy of the other block.
 _NARROW = 2048
+# From this many columns on, a symmetric product saves more than its two extra passes cost.
+_WIDE = 100
 
 
 @dataclass(frozen=True)
@@ -59,16 +61,6 @@ def squared_norms(rows: Matrix) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def shifted(rows: Matrix, center: Floats) -> Matrix:
-    """Rows minus `center`, in float64. Sparse rows fill only the columns where it is not 0."""
-    if not sparse.issparse(rows):
-        return np.subtract(rows, center, dtype=np.float64)
-    rows = rows.astype(np.float64)
-    if not center.any():
-        return rows
-    return rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(center[None])
-
-
 def inner_products(left: Matrix, right: Matrix) -> Floats:
     """left @ right.T as a dense array. `right` is a small block."""
     if sparse.issparse(left) and sparse.issparse(right) and right.shape[1] <= _NARROW:
@@ -97,6 +89,10 @@ class Evaluator:
 
     def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
         return lambda rows: self._finite(self._values(rows, block))
+
+    def among(self, block: Matrix) -> Floats:
+        """The values of a block of lifted rows against itself."""
+        return self.against(block)(block)
 
     def _values(self, rows: Matrix, block: Matrix) -> Floats:
         assert callable(self.kernel.form)
@@ -179,6 +175,15 @@ class Gaussian(Evaluator):
                 return exponential(exponents(rows))
 
         return values
+
+    def among(self, block: Matrix) -> Floats:
+        if sparse.issparse(block) or block.shape[1] < _WIDE:
+            return super().among(block)
+        scaled, halves = block[:, :-2], block[:, -2]
+        exponents = scaled @ scaled.T
+        exponents += halves
+        exponents += halves[:, None]
+        return exponential(exponents)
 
 
 class GaussianByDifferences(Evaluator):
