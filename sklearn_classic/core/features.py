@@ -25,6 +25,8 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Matrix:
     """
     if is_lazy(X):
         return _check_lazy(estimator, X, reset)
+    if hasattr(X, "columns") and len(X.columns) == 0:
+        raise ValueError("X is a frame with no columns, and at least one is needed.")
     _refuse_dates(X)
     mapped = isinstance(X, np.memmap) and X.dtype.kind in "biuf"
     try:

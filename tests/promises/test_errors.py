@@ -37,6 +37,7 @@ def bad_rows(X):
         (pl.DataFrame(X, NAMES).with_columns(income=pl.lit("low")), "number in column 'income'"),
         (X[:, 0], "2D array"),
         (X[:, :0], "0 feature"),
+        (pd.DataFrame(X).iloc[:, :0], "no columns"),
     ]
 
 
