@@ -50,7 +50,9 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Matrix:
             rows.sum_duplicates()
     elif np.ma.is_masked(X):
         rows = np.where(np.ma.getmaskarray(X), np.nan, rows)
-    return _require_finite(rows, getattr(estimator, "feature_names_in_", None))
+    return _require_finite(
+        rows, getattr(X, "columns", getattr(estimator, "feature_names_in_", None))
+    )
 
 
 def _check_lazy(estimator: BaseEstimator, X: Data, reset: bool) -> Matrix:

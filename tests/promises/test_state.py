@@ -114,7 +114,7 @@ def test_importing_the_package_loads_no_optional_library():
     # scikit-learn itself imports pandas where it is installed, so pandas is hidden instead.
     script = (
         "import sys; sys.modules['pandas'] = None; import sklearn_classic as classic;"
-        "classic.LogisticClassifier(k=1).fit([[0], [1]], [0, 1]);"
+        "del sys.modules['pandas']; classic.LogisticClassifier(k=1).fit([[0], [1]], [0, 1]);"
         "print({'cvxopt', 'dask', 'distributed', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
