@@ -40,7 +40,7 @@ Each contender runs in a process of its own, in turn with the others, up to thre
 runs once. Times are medians, and work under two seconds is warmed up first. "× our time" above 1
 means that ours is faster. "Peak MB" is the most resident memory that the work added to its
 process, beyond the data; it leaves out worker processes. Times on a shared machine vary by 10 to
-20% between runs, so read the ratios, not the seconds."""
+25% between runs, so read the ratios, not the seconds."""
 
 
 def machine() -> str:

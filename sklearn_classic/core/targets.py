@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from .arrays import Data, Floats, Indices, is_lazy
+from .moments import Moments, column_moments
 from .threads import WARNING_FILTERS_LOCK
 
 
@@ -54,6 +55,17 @@ def check_targets(y: Data, n_rows: int, *, multi_output: bool) -> Floats:
         raise ValueError(f"y must be a vector or a matrix; its shape is {targets.shape}.")
     _check_length(targets, n_rows)
     return targets
+
+
+def target_moments(targets: Floats, weights: Floats) -> Moments:
+    """The moments of the targets, which must be able to be squared."""
+    moments = column_moments(targets, weights)
+    if not np.isfinite(moments.variance).all():
+        raise ValueError(
+            "The spread of y is outside the range 1e-140 to 1e140 that float64 can square. "
+            "Rescale it."
+        )
+    return moments
 
 
 def check_labels(

@@ -10,9 +10,8 @@ from sklearn.utils import Bunch, Tags
 
 from ..core.arrays import Data, Floats, Matrix
 from ..core.estimator import fitting
-from ..core.moments import column_moments
 from ..core.reporting import warn
-from ..core.targets import check_targets, check_weights
+from ..core.targets import check_targets, check_weights, target_moments
 from .base import NeuralNet
 from .examples import Examples
 from .losses import Loss, SquaredError
@@ -259,8 +258,6 @@ class NeuralNetRegressor(RegressorMixin, NeuralNet):
 
 def _units(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each target's mean and spread. Where it is constant, as in one row, its size stands in."""
-    moments = column_moments(targets, weights)
-    if not np.isfinite(moments.variance).all():
-        raise ValueError("The spread of y is outside the range 1e-140 to 1e140. Rescale it.")
+    moments = target_moments(targets, weights)
     size = np.where(moments.mean == 0, 1, np.abs(moments.mean))
     return moments.mean, np.where(moments.variance > 0, np.sqrt(moments.variance), size)

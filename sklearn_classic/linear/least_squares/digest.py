@@ -9,7 +9,8 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.blocks import Scaling
 from ...core.design import Design
-from ...core.moments import Moments, column_moments
+from ...core.moments import Moments
+from ...core.targets import target_moments
 from ..factor import Factor, factor_of_rows, reduced_rows, triangle_of
 
 
@@ -81,20 +82,9 @@ class Digest:
         return rows
 
 
-def target_moments(design: Design, targets: Floats) -> Moments:
-    """The moments of the targets, which must be able to be squared."""
-    moments = column_moments(targets, design.weights)
-    if not np.isfinite(moments.variance).all():
-        raise ValueError(
-            "The spread of y is outside the range 1e-140 to 1e140 that float64 can square. "
-            "Rescale it."
-        )
-    return moments
-
-
 def digest_by_qr(design: Design, targets: Floats) -> Digest:
     """Digest a chunk in one pass, with no digit lost: later chunks may need them all."""
-    moments = target_moments(design, targets)
+    moments = target_moments(targets, design.weights)
     rows = reduced_rows(design, targets - moments.mean * design.scaling.intercept)
     return Digest.of(design, moments, *_trimmed(rows, design.width))
 

@@ -21,12 +21,13 @@ from ...core.targets import (
     check_targets,
     check_weights,
     classes_for_partial_fit,
+    target_moments,
 )
 from ...core.threads import single_threaded_blas
 from ..base import MAX_TERMS, LinearClassifier, design_for, training_rows
 from ..covariance import require_same_rows
 from ..summary import Summary, check_request, penalised_error, tabulate, term_names, too_wide_error
-from .digest import Digest, digest_by_qr, target_moments
+from .digest import Digest, digest_by_qr
 from .inference import Band, least_squares_estimates
 from .solver import Solution, solve, solve_digest
 
@@ -239,7 +240,7 @@ class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, _LeastSquares):
         targets = check_targets(y, X.shape[0], multi_output=True).reshape(X.shape[0], -1)
         design = Design(X, check_weights(sample_weight, len(targets)), intercept=digest.intercept)
         require_same_rows(design.moments, digest.columns)
-        require_same_rows(target_moments(design, targets), digest.targets)
+        require_same_rows(target_moments(targets, design.weights), digest.targets)
         return design, targets
 
 

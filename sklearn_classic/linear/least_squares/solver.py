@@ -8,10 +8,11 @@ import numpy as np
 from ...core.arrays import BLOCK_BYTES, Floats
 from ...core.blocks import Block
 from ...core.design import Design
+from ...core.targets import target_moments
 from ..base import MAX_TERMS, ridge_penalty
 from ..factor import Factor, factorize
 from ..whitening import whitening
-from .digest import Digest, target_moments
+from .digest import Digest
 from .lsqr import solve_iteratively
 from .refinement import refine_precisely
 
@@ -32,7 +33,7 @@ class Solution:
 
 def solve(design: Design, targets: Floats, k: float) -> Solution:
     """Fit a matrix of targets. Past the size that can be factored, there is no rank or digest."""
-    scaling, moments = design.scaling, target_moments(design, targets)
+    scaling, moments = design.scaling, target_moments(targets, design.weights)
     level = moments.mean * scaling.intercept
     centred, penalty = targets - level, ridge_penalty(scaling, k)
     if not _can_factor(design):
