@@ -104,8 +104,8 @@ def _typical(values: Floats) -> Floats:
 
 def sorted_groups(table: Floats) -> tuple[Indices, Indices]:
     """The order that sorts float64 rows, and the places in it where a new distinct row starts."""
-    # Sorting values is several times faster than argsort, so each carries its index in its last
-    # bits. Values that differ only in those bits are sorted again, as ties are.
+    # Sorting values is faster than argsort, so each carries its index in its last bits. Values
+    # that differ only in those bits are sorted again, as ties are.
     index_bits = (1 << len(table).bit_length()) - 1
     keys = (table[:, 0] + 0.0).view(np.int64)
     keys &= ~index_bits
