@@ -22,9 +22,14 @@ SOURCES = {
     ),
     "a9a_test": ("a9a.test.svm.gz", "the test split of a9a"),
     "abalone": ("abalone.csv", "W. Nash, T. Sellers, S. Talbot, A. Cawthorn and W. Ford; UCI"),
+    "ames": ("ames.csv", "D. De Cock, by way of R's modeldata"),
+    "attrition": ("attrition.csv", "IBM (fictional), by way of R's modeldata"),
     "california_housing": ("california_housing.npz", "R. K. Pace and R. Barry; 1990 US census"),
     "cars": ("cars.csv", "M. Ezekiel; part of R"),
+    "churn": ("churn.csv", "the MLC++ collection (artificial), by way of R's modeldata"),
     "cod_rna_std": ("cod_rna_std.npz", "A. Uzilov, J. Keegan and D. Mathews; LIBSVM data"),
+    "concrete": ("concrete.csv", "I.-C. Yeh, by way of R's modeldata"),
+    "credit": ("credit.csv", "by way of L. Belanche, G. Sanchez and R's modeldata"),
     "endometrial": ("endometrial.csv", "E. Asseryanis, G. Heinze and M. Schemper; R's brglm2"),
     "ethanol": ("ethanol.csv", "N. D. Brinkman; R's lattice"),
     "flights": ("flights.npz", "US Bureau of Transportation Statistics; H. Wickham's nycflights13"),
@@ -79,8 +84,22 @@ def tf_idf(name: str, n_rows: int | None = None, n_words: int | None = None) -> 
     return TfidfTransformer().fit_transform(X[:n_rows][:, commonest]), y[:n_rows]
 
 
+def raw_table(name: str, target: str) -> tuple[np.ndarray, np.ndarray]:
+    """X and y of a CSV file, in raw units. Text is one-hot, and a missing number is the median."""
+    columns = load(name)
+    y = columns.pop(target)
+    parts = []
+    for values in columns.values():
+        if values.dtype.kind == "f":
+            parts.append(np.where(np.isnan(values), np.nanmedian(values), values))
+        else:
+            parts.append(values[:, None] == np.unique(values))
+    return np.column_stack(parts), y
+
+
 def _column(values: list[str]) -> np.ndarray:
+    """Numbers, with NaN for a blank; or else text."""
     try:
-        return np.array(values, dtype=float)
+        return np.array([value or "nan" for value in values], dtype=float)
     except ValueError:
         return np.array(values)
