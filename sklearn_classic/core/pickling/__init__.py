@@ -13,14 +13,16 @@ from typing import Any
 
 from ..validation.parameters import our_bases, our_defaults
 from .format_0 import FROM_FORMAT_0
+from .format_2 import FROM_FORMAT_2
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = "_format_version"
 
 # Item i takes a state from format i to format i + 1, by the name of the estimator's class.
 _MIGRATIONS: Sequence[Mapping[str, Callable[[dict[str, Any]], None]]] = [
     FROM_FORMAT_0,
     {},  # Format 2 only adds parameters.
+    FROM_FORMAT_2,
 ]
 
 
@@ -43,5 +45,5 @@ def migrated(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         for base in our_bases(cls):
             if base.__name__ in migrations:
                 migrations[base.__name__](state)
-    # The default of a parameter that was added since keeps the behaviour from before it.
+    # A parameter that was added since gets its default, unless a migration gave it a value.
     return {**our_defaults(cls), **state}

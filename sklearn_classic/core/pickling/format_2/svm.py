@@ -1,0 +1,6 @@
+"""The SVMs of format 2, rewritten in format 3."""
+
+from collections.abc import Callable
+from typing import Any
+
+MIGRATIONS: dict[str, Callable[[dict[str, Any]], None]] = {}
