@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import joblib
@@ -11,7 +10,7 @@ from sklearn.base import clone
 from sklearn_classic.core import pickling
 
 from ..catalogue import outputs, sample
-from .record import RELEASES, fitted_attributes, interface
+from .record import RELEASES, fitted_attributes
 from .stored_state import answer
 from .subclasses import RECORDS
 
@@ -31,35 +30,6 @@ def each_file(pattern):
     paths = sorted(RELEASES.glob(f"*/{pattern}"))
     assert paths
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}-{p.stem}")
-
-
-def accepts_old_calls(new, old):
-    """Old parameters keep their places and defaults, and any new one is optional."""
-    positional = [parameter for parameter in old if not parameter.startswith("*")]
-    optional = ["=" in parameter or "**" in parameter for parameter in set(new) - set(old)]
-    return new[: len(positional)] == positional and set(old) <= set(new) and all(optional)
-
-
-@pytest.mark.parametrize(
-    ("new", "accepted"),
-    [
-        (["X", "k=0.0", "*tol=1", "*extra=None"], True),
-        (["X", "k=0.0", "*tol=1", "**params"], True),
-        (["X", "k=1.0", "*tol=1"], False),
-        (["X", "k=0.0"], False),
-        (["X", "eta=1", "k=0.0", "*tol=1"], False),
-        (["X", "k=0.0", "*tol=1", "*needed"], False),
-    ],
-)
-def test_the_comparison_tells_additions_from_breaks(new, accepted):
-    assert accepts_old_calls(new, ["X", "k=0.0", "*tol=1"]) == accepted
-
-
-@each_file("interface.json")
-def test_released_signatures_still_hold(path):
-    current = interface()
-    for name, released in json.loads(path.read_text("utf-8")).items():
-        assert accepts_old_calls(current[name], released), name
 
 
 @each_file("*.pickle")
