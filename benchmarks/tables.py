@@ -8,13 +8,23 @@ from scipy.special import expit
 from sklearn import datasets
 from sklearn.preprocessing import scale
 
-from .datasets import load, tf_idf
+from .datasets import load, raw_table, tf_idf
 
 _SHIPPED = {
     "iris": datasets.load_iris,
+    "wine": datasets.load_wine,
     "breast cancer": datasets.load_breast_cancer,
     "digits": datasets.load_digits,
     "diabetes": partial(datasets.load_diabetes, scaled=False),
+}
+# The target of each table that comes as a CSV file.
+_TARGETS = {
+    "abalone": "rings",
+    "ames": "Sale_Price",
+    "attrition": "Attrition",
+    "churn": "churn",
+    "concrete": "compressive_strength",
+    "credit": "Status",
 }
 
 Table = tuple[Any, np.ndarray]
@@ -25,6 +35,8 @@ def raw(name: str, n_rows: int | None = None) -> Table:
     """A table in its own units, or that many of its rows at random. Text comes as TF-IDF."""
     if name in _SHIPPED:
         X, y = _SHIPPED[name](return_X_y=True)
+    elif name in _TARGETS:
+        X, y = raw_table(name, _TARGETS[name])
     elif name in ("imdb", "sms_spam", "tate"):
         X, y = tf_idf(name)
     else:

@@ -1,10 +1,11 @@
-"""Search k, tau and eta beside scikit-learn's own models, on data that ships with scikit-learn."""
+"""Fit raw tables with no arguments, then search k, tau and eta, beside scikit-learn's models."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from .tour.comparisons import comparisons
+from .tour.no_arguments import report_fits, run_fits
 from .tour.searches import report, run_searches
 
 
@@ -13,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--plots", metavar="DIR", type=Path, help="also write pictures into DIR")
     folder = parser.parse_args(arguments).plots
     if folder is not None:
-        # Before the searches, so that nobody waits for them only to be refused.
+        # Before the fits, so that nobody waits for them only to be refused.
         try:
             from .tour.pictures import write_pictures
 
@@ -21,6 +22,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except (ModuleNotFoundError, OSError) as error:
             parser.error(str(error))
 
+    print("With no arguments, on raw tables\n", flush=True)
+    print(report_fits(run_fits()))
+    print("\n\nSearches over k, tau and eta\n", flush=True)
     results = run_searches(comparisons())
     print(report(results))
     if folder is not None:

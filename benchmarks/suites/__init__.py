@@ -12,11 +12,13 @@ from . import (
     local,
     logistic,
     networks,
+    no_arguments,
     scaling,
     searches,
 )
 
 SUITES = [
+    no_arguments,
     searches,
     least_squares,
     logistic,
