@@ -6,16 +6,14 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_classic import FastGridSearchCV, NeuralNetClassifier, NeuralNetRegressor
+from sklearn_classic import NeuralNetClassifier, NeuralNetRegressor
 
-from ..case import Case, Job, Rows
+from ..case import Case, Job, Rows, fitting
 from ..datasets import load
 from ..tables import raw
 
@@ -43,9 +41,6 @@ WIDE = {
     "max_iter": 25,
     "tol": None,
 }
-# Chosen on iris, wine, breast cancer, digits and two tables from `make_classification`.
-SMALL_TABLES = {"k": 0.003, "eta": 0.01}
-SMALL_TABLE_KS = [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03]
 
 
 @cache
@@ -67,7 +62,8 @@ def training(name: str, hidden: int, optimizer: str, eta: float, batch: int, epo
     shared = {"batch_size": batch, "max_iter": epochs, "random_state": 0}
 
     def ours() -> Callable[[], Any]:
-        model = NeuralNetClassifier((hidden,), optimizer=optimizer, eta=eta, tol=None, **shared)
+        plain = {"k": 0, "standardize": False, "tol": None}
+        model = NeuralNetClassifier((hidden,), optimizer=optimizer, eta=eta, **plain, **shared)
         return lambda: model.fit(X, y).predict
 
     def scikit_learn() -> Callable[[], Any]:
@@ -110,6 +106,20 @@ def training(name: str, hidden: int, optimizer: str, eta: float, batch: int, epo
     return Job(contenders, lambda predict: float(np.mean(predict(X_test) == y_test)))
 
 
+def cost_of_defaults(name: str) -> Job:
+    """A fit to raw rows, beside the same epochs on rows that were made ready outside the clock."""
+    if name == "mnist":
+        X, y = (load(name)[key][:10_000] for key in "Xy")
+        X = X.astype(np.float32)
+        ready = (X - X.mean(axis=0)) / X.std(axis=0).max()
+    else:
+        X, y = raw(name)
+        ready = StandardScaler().fit_transform(X)
+    network = partial(NeuralNetClassifier, max_iter=50, tol=None, random_state=0)
+    given = partial(network, k=network(max_iter=1).fit(X, y).k_, standardize=False)
+    return Job({"ours": fitting(network, X, y), "ours, on ready rows": fitting(given, ready, y)})
+
+
 def mnist_recipes() -> Rows:
     X, X_test, y, y_test = _images("mnist")
     rows = [["recipe", "test accuracy, by seed"]]
@@ -133,48 +143,8 @@ def regression_in_any_unit() -> Rows:
     return rows
 
 
-def _small_table(name: str) -> tuple[Any, Any]:
-    data = load(name)
-    if "X" in data:
-        return data["X"].toarray() if sparse.issparse(data["X"]) else data["X"], data["y"]
-    y = data.pop({"abalone": "sex", "endometrial": "HG", "ucla_admissions": "admit"}[name])
-    return np.column_stack(list(data.values())), y
-
-
-def _held_out_loss(make: Callable[..., Any], X: Any, y: Any, seed: int) -> float:
-    """The held-out log-loss of a fit to at most 800 rows."""
-    n_train = min(800, 2 * len(y) // 3)
-    sizes = {"train_size": n_train, "test_size": min(2000, len(y) - n_train)}
-    X, X_test, y, y_test = train_test_split(X, y, **sizes, stratify=y, random_state=seed)
-    scaler = StandardScaler().fit(X)
-    # At their defaults, both kinds of network use up their epochs. The loss shows what comes of it.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = make(random_state=seed).fit(scaler.transform(X), y)
-    return log_loss(y_test, model.predict_proba(scaler.transform(X_test)))
-
-
-def _search_over_k(random_state: int) -> FastGridSearchCV:
-    network = NeuralNetClassifier(eta=SMALL_TABLES["eta"], random_state=random_state)
-    return FastGridSearchCV(network, {"k": SMALL_TABLE_KS}, scoring="neg_log_loss")
-
-
-def recipe_for_small_tables() -> Rows:
-    makers = {
-        "searched k": _search_over_k,
-        "fixed k": partial(NeuralNetClassifier, **SMALL_TABLES),
-        "our default": NeuralNetClassifier,
-        "MLPClassifier": MLPClassifier,
-    }
-    names = ["a9a", "abalone", "cod_rna_std", "endometrial", "letter", "magic", "svmguide1"]
-    rows = [["held-out log-loss", *makers]]
-    for name in [*names, "ucla_admissions"]:
-        X, y = _small_table(name)
-        losses = [[_held_out_loss(make, X, y, s) for s in range(3)] for make in makers.values()]
-        rows.append([name, *map("{:.3f}".format, np.mean(losses, axis=1))])
-    return rows
-
-
 _KIND = "Network"
+_DEFAULTS = "Network's defaults"
 
 CASES = [
     Case(
@@ -185,5 +155,7 @@ CASES = [
     ),
     Case(_KIND, "MNIST, 128 units", partial(training, "mnist", 128, "adam", 0.001, 128, 2)),
     Case(_KIND, "MNIST, 800 units", partial(training, "mnist", 800, "adam", 0.001, 128, 2)),
+    Case(_DEFAULTS, "raw digits", partial(cost_of_defaults, "digits")),
+    Case(_DEFAULTS, "raw MNIST, 10,000 rows", partial(cost_of_defaults, "mnist")),
 ]
-STUDIES = [mnist_recipes, recipe_for_small_tables, regression_in_any_unit]
+STUDIES = [mnist_recipes, regression_in_any_unit]

@@ -8,7 +8,13 @@ from .linear import logistic_probabilities
 
 def network_scores(graph: Graph, model: Any, X: str) -> str:
     """The output layer's pre-activations."""
-    *hidden, last = zip(model.coefs_, model.intercepts_, strict=True)
+    if scaling := model._input_scaling():
+        X = graph("Sub", X, scaling.mean)
+        if scaling.clips:
+            X = graph("Max", X, scaling.low - scaling.mean)
+            X = graph("Min", X, scaling.high - scaling.mean)
+    network = model._network_on_centred_rows()
+    *hidden, last = zip(network.weights, network.biases, strict=True)
     for weights, biases in hidden:
         X = _activated(graph, model._activation_, graph.affine(X, weights, biases))
     return graph.affine(X, *last)

@@ -9,28 +9,31 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import check_random_state
 
 from ..core.arrays import Data, Floats, Matrix
-from ..core.estimator import Estimator, fitting
+from ..core.design.ranges import Ranges
+from ..core.estimator import fitting
 from ..core.reporting import ProgressBar, record_stop, warn_unused
 from ..core.validation import parameters
 from ..core.validation.features import check_features
 from ..core.validation.limits import check_size
 from .network.activations import ACTIVATIONS
-from .network.backward import Backpropagation
 from .network.forward import Network
 from .network.initialization import check_layers, glorot_uniform
-from .network.losses import Loss
+from .stored import StoredNetwork
 from .training.dataset import Dataset
 from .training.diagnostics import warn_if_unscaled
 from .training.epochs import values_in_training
+from .training.input_scaling import InputScaling
+from .training.input_units import measure, updated_scaling
 from .training.loop import train
 from .training.optimizers import choose_optimizer
+from .training.penalty import default_penalty
 from .training.records import Checkpoint, Run, Stream, TrainingResult
 
 
-class NeuralNet(Estimator):
+class NeuralNet(StoredNetwork):
     """A multilayer perceptron. Subclasses supply the targets and the output layer."""
 
     _rules: ClassVar[Mapping[str, parameters.Rule]] = {
@@ -41,7 +44,9 @@ class NeuralNet(Estimator):
         "eta": parameters.POSITIVE | parameters.NONE,
         "momentum": parameters.number(least=0, below=1),
         "schedule": parameters.one_of("constant", "cosine"),
+        "k": parameters.NON_NEGATIVE | parameters.NONE,
         "dropout": parameters.number(least=0, below=1),
+        "standardize": parameters.one_of("auto") | parameters.BOOLEAN,
         "tol": parameters.NON_NEGATIVE | parameters.NONE,
         "n_iter_no_change": parameters.integer(1),
         "target_loss": parameters.POSITIVE | parameters.NONE,
@@ -49,11 +54,14 @@ class NeuralNet(Estimator):
         "validation_fraction": parameters.FRACTION,
     }
 
-    coefs_: list[Floats]
-    intercepts_: list[Floats]
     loss_curve_: list[float]
     validation_loss_curve_: list[float] | None
     converged_: bool
+    _checkpoint_: dict[str, Any]
+    # The fields of each `Ranges` in the history of the rows so far.
+    _x_history_: list[dict[str, Floats]]
+    # Whether it had weights before that history began: given ones, or trained on X as it was.
+    _began_on_raw_rows_: bool
 
     def __init__(
         self,
@@ -65,8 +73,9 @@ class NeuralNet(Estimator):
         momentum: float,
         schedule: str,
         batch_size: int | None,
-        k: float,
+        k: float | None,
         dropout: float,
+        standardize: bool | str,
         max_iter: int,
         tol: float | None,
         n_iter_no_change: int,
@@ -86,6 +95,7 @@ class NeuralNet(Estimator):
         self.batch_size = batch_size
         self.k = k
         self.dropout = dropout
+        self.standardize = standardize
         self.max_iter = max_iter
         self.tol = tol
         self.n_iter_no_change = n_iter_no_change
@@ -112,46 +122,32 @@ class NeuralNet(Estimator):
         """
         data = self._training_set(self._training_rows(X), y, sample_weight)
         self._warn_before_training(data, not self._has_weights)
+        data = self._standardize(data)
         self._initialize(data)
-        self._finish_fit(self._train(self._run(*self._split(data))))
+        training, validation = self._split(data)
+        self._finish_fit(self._train(self._run(training, validation, self._penalty(training))))
         return self
 
     @classmethod
     def _from_layers(cls, coefs: Data, intercepts: Data, params: Mapping[str, Any]) -> Self:
         """A model with the given weights. The subclass then sets its classes or target scaling."""
         weights, biases = check_layers(coefs, intercepts)
-        model = cls(**{"hidden_layer_sizes": tuple(map(len, biases[:-1])), **params})
+        defaults: dict[str, Any] = {"hidden_layer_sizes": tuple(map(len, biases[:-1]))}
+        if params.get("optimizer") == "sgd":
+            defaults["standardize"] = False  # So that a step is the textbook's, on any X.
+        model = cls(**{**defaults, **params})
         model._check_params()
         model.coefs_, model.intercepts_ = weights, biases
         model._require_hidden_sizes()
         model._warn_of_unused_parameters()
         model.n_features_in_, model._activation_ = len(weights[0]), model.activation
+        model.k_ = float(model.k or 0)
+        model._x_scaling_ = None
+        model._x_history_ = []
+        model._began_on_raw_rows_ = True
+        model._trained_input_ = None
         model._reset_history(model._draw_seed())
         return model
-
-    def _outputs(self, scores: Floats) -> Floats:
-        """The activations of the output layer."""
-        return self._output_loss().outputs(scores)
-
-    def _output_loss(self) -> Loss:
-        raise NotImplementedError
-
-    def _network(self) -> Network:
-        """The network that `coefs_` and `intercepts_` describe."""
-        return Network(
-            [*self.coefs_, *self.intercepts_], ACTIVATIONS[self._activation_], self._output_loss()
-        )
-
-    def _network_in_training(self) -> Network:
-        """The network as it is trained: a regressor's then predicts standardised targets."""
-        return self._network()
-
-    def _store_weights(self, network: Network) -> None:
-        self.coefs_, self.intercepts_ = list(network.weights), list(network.biases)
-
-    @property
-    def _has_weights(self) -> bool:
-        return hasattr(self, "coefs_")
 
     def _training_set(self, X: Matrix, y: Data, sample_weight: Data) -> Dataset:
         """Check y and the weights, and store the classes or the scaling of the targets."""
@@ -164,18 +160,65 @@ class NeuralNet(Estimator):
         # A frame is stored by column, where drawing a row would miss the cache at every value.
         return np.ascontiguousarray(rows)
 
+    def _standardize(self, data: Dataset, is_chunk: bool = False) -> Dataset:
+        """Bring the scaling of X up to date with these rows, and return them in it."""
+        history = [Ranges(**fields) for fields in getattr(self, "_x_history_", [])]
+        dtype = self.coefs_[0].dtype if self._has_weights else data.dtype
+        identity = InputScaling.identity(data.X.shape[1], dtype)
+        old = self._input_scaling() or identity
+
+        if not history:
+            self._began_on_raw_rows_ = self._has_weights
+        if not self.standardize:
+            self._x_history_ = []
+            self._set_input_scaling(old, identity, preserve_all=True)
+            return data
+
+        found = measure(data.X, data.weights, history)
+        self._x_history_ = [vars(ranges) for ranges in found.history]
+        always = self.standardize != "auto"
+        n_rows = getattr(self, "_rows_seen_", 0) + len(data.rows)
+        if is_chunk and not always and found.is_inconclusive(n_rows):
+            new = old
+        else:
+            new = updated_scaling(old, found, always, is_new=not history)
+        self._set_input_scaling(old, new, preserve_all=self._began_on_raw_rows_)
+        return data if new.is_identity else replace(data, X=new.training_rows(data.X))
+
+    def _set_input_scaling(self, old: InputScaling, new: InputScaling, preserve_all: bool) -> None:
+        """Store the `new` scaling, and convert any weights to it."""
+        fields = None if new.is_identity else vars(new)
+        if not self._has_weights or new.equals(old):
+            self._x_scaling_ = fields
+            return
+        network = old.convert(self._network_in_training(), new, preserve_all)
+        self._x_scaling_ = fields
+        self._store_weights(network)
+        self._checkpoint_ = self._checkpoint_ | {"latest": None}
+
+    def _penalty(self, data: Dataset) -> float:
+        """The k of `fit`. By default, sgd and `target_loss` refer to the plain loss."""
+        if self.k is not None:
+            return float(self.k)
+        if self.optimizer == "sgd" or self.target_loss is not None:
+            return 0.0
+        return default_penalty(data)
+
     def _partial_fit(self, data: Dataset) -> None:
         """Run one epoch."""
         warn_unused(self, ["schedule", "early_stopping"], "in partial_fit")
         self._warn_before_training(data, not self._has_weights)
+        data = self._standardize(data, is_chunk=True)
         self._initialize(data)
-        run = replace(self._run(data, None), max_epochs=1, cosine=False, tol=None)
+        # A stream has no known length, from which to choose a penalty.
+        run = self._run(data, None, float(self.k or 0))
+        run = replace(run, max_epochs=1, cosine=False, tol=None)
         # The caller decides when to stop, so one epoch calls for no ConvergenceWarning.
         self._finish_fit(replace(self._train(run), advice=None))
 
     def _warn_before_training(self, data: Dataset, is_new: bool) -> None:
         self._warn_of_unused_parameters()
-        if is_new:
+        if is_new and not self.standardize:
             warn_if_unscaled(data, getattr(self, "feature_names_in_", None))
 
     def _initialize(self, data: Dataset, seed: int | None = None) -> None:
@@ -241,7 +284,7 @@ class NeuralNet(Estimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _reset_history(self, seed: int) -> None:
-        self._checkpoint_: dict[str, Any] = vars(Checkpoint(seed))
+        self._checkpoint_ = vars(Checkpoint(seed))
         self._rows_seen_, self._mean_weight_ = 0, 0.0
         self.loss_curve_, self.validation_loss_curve_ = [], None
         self.n_iter_, self.stop_reason_, self.converged_ = 0, None, False
@@ -253,7 +296,8 @@ class NeuralNet(Estimator):
             return data, None
         return data.split(self.validation_fraction, self._rng(Stream.VALIDATION_SPLIT))
 
-    def _run(self, data: Dataset, validation: Dataset | None) -> Run:
+    def _run(self, data: Dataset, validation: Dataset | None, k: float) -> Run:
+        self.k_ = k
         # Sample weights are divided by their mean over all chunks so far. Dividing by one chunk's
         # mean would cancel the weight of a chunk of one row.
         n_rows = len(data.rows)
@@ -277,7 +321,7 @@ class NeuralNet(Estimator):
             cosine=self.schedule == "cosine",
             momentum=float(self.momentum),
             batch_size=self._batch_size(data),
-            k=float(self.k),
+            k=k,
             dropout=float(self.dropout),
             mean_weight=self._mean_weight_,
             max_epochs=self.max_iter,
@@ -296,10 +340,8 @@ class NeuralNet(Estimator):
         with bar:
             (result,) = train([run], report)
         if result.stop_reason == "diverged":
-            raise ValueError(
-                f"Training diverged at eta={run.eta:g}. Lower eta, and check the scaling "
-                "of X: a network needs columns of about unit size, as StandardScaler makes them."
-            )
+            cure = "" if self.standardize else ", or leave the scaling of X to standardize='auto'"
+            raise ValueError(f"Training diverged at eta={run.eta:g}. Lower eta{cure}.")
         return result
 
     def _finish_fit(self, result: TrainingResult) -> None:
@@ -313,67 +355,3 @@ class NeuralNet(Estimator):
         record_stop(self, len(self.loss_curve_), result.stop_reason, result.advice)
         # With tol=None, reaching max_iter gives no warning, but it is not convergence either.
         self.converged_ = self.converged_ and result.stop_reason != "max_iter"
-
-    def _output_scores(self, X: Matrix) -> Floats:
-        with np.errstate(all="ignore"):
-            return _require_no_overflow(self._network().scores(X))
-
-    def activations(self, X: Data) -> list[Floats]:
-        """Show the forward pass, with no dropout.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-
-        Returns
-        -------
-        activations : list of arrays of shape (n_samples, n_units)
-            The output of each hidden layer, and last that of the output layer.
-        """
-        X = self._checked_rows(X)
-        network = self._network()
-        _check_pass_size(network, X.shape[0])
-        with np.errstate(all="ignore"):
-            *hidden, scores = network.forward(X)
-        return [*hidden, self._outputs(_require_no_overflow(scores))]
-
-    def _gradients(self, data: Dataset) -> Bunch:
-        """Backpropagate all the rows as one batch, in the units of training."""
-        network, n_rows = self._network_in_training(), data.X.shape[0]
-        _check_pass_size(network, n_rows)
-        dtype = network.weights[0].dtype
-        gradient = replace(
-            network, parameters=[np.empty(p.shape, dtype) for p in network.parameters]
-        )
-        backpropagate = Backpropagation(
-            network, gradient.parameters, n_rows, sparse.issparse(data.X)
-        )
-        targets = data.targets(np.arange(n_rows), dtype)
-        row_weights = (data.weights / data.weights.mean()).astype(dtype)[:, None]
-        scores, k = np.empty_like(targets), float(self.k)
-        with np.errstate(all="ignore"):
-            backpropagate(data.X.astype(dtype, copy=False), targets, row_weights, scores)
-            loss = data.objective(network, k)
-        _require_no_overflow(scores)
-        pairs = zip(gradient.weights, network.weights, strict=True)
-        return Bunch(
-            coefs=[total / n_rows + 2 * k * W for total, W in pairs],
-            intercepts=[total / n_rows for total in gradient.biases],
-            deltas=backpropagate.deltas,
-            loss=loss,
-        )
-
-
-def _check_pass_size(network: Network, n_rows: int) -> None:
-    n_units = sum(map(len, network.biases))
-    what = f"Showing {n_units:,} units on {n_rows:,} rows"
-    check_size(n_rows * n_units * network.weights[0].itemsize, what, "Pass fewer rows at a time.")
-
-
-def _require_no_overflow(scores: Floats) -> Floats:
-    if not np.isfinite(scores).all():
-        raise ValueError(
-            "X has values so large that the network's sums overflow. Scale it as the training "
-            "rows were scaled."
-        )
-    return scores

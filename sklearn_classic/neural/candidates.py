@@ -63,13 +63,15 @@ def _jobs(candidates: Sequence[NeuralNet], index: int, fold: Fold, seed: int) ->
     # A larger network spends its time in arithmetic, and gains nothing from a stack.
     if (n_bytes := first._training_bytes(data)) > BLOCK_BYTES:
         return
+    data = first._standardize(data)
     first._initialize(data, seed)
     training, validation = first._split(data)
     shared = {name: value for name, value in vars(first).items() if name.endswith("_")}
     for candidate_index, candidate in enumerate(candidates):
         model = fold.new_model(candidate)
         model.__dict__.update(shared)
-        yield _Job(index, candidate_index, model, data, model._run(training, validation), n_bytes)
+        run = model._run(training, validation, model._penalty(training))
+        yield _Job(index, candidate_index, model, data, run, n_bytes)
 
 
 def _shapes(job: _Job) -> tuple[int, ...]:

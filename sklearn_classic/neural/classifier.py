@@ -24,8 +24,8 @@ class NeuralNetClassifier(Classifier, NeuralNet):
     """Classify with a multilayer perceptron, trained by minibatch backpropagation.
 
     It descends on ``mean loss + k·‖w‖²``, with one output for two classes, and otherwise one for
-    each class. The columns of X should be of about unit size. It computes in float32 for float32
-    input, and otherwise in float64.
+    each class. X may be in raw units. It computes in float32 for float32 input, and otherwise in
+    float64.
 
     A 0/1 matrix as y is a multilabel problem. Each column gets a sigmoid output, the loss is the
     sum over them, and `predict` gives a 0/1 matrix.
@@ -48,10 +48,16 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         ``"cosine"`` anneals the rate from `eta` to 0 over `max_iter` epochs.
     batch_size : int or None, default=128
         Rows in each minibatch. 1 is online training, and None is the full batch.
-    k : float, default=0.0
-        The strength of the L2 regularisation (weight decay). Intercepts are not penalised.
+    k : float, default=None
+        The strength of the L2 regularisation (weight decay), on the weights as they are trained.
+        Intercepts are not penalised. None means ``min(0.01, √d / (2·n))`` for n rows of d columns,
+        but 0 under ``optimizer="sgd"``, with `target_loss`, and in `partial_fit`.
     dropout : float, default=0.0
         The chance that a hidden unit is left out, for each row of each step.
+    standardize : "auto" or bool, default="auto"
+        Train on centred columns of about unit size, and fold that into the first layer. ``"auto"``
+        leaves alone columns that are of unit size already, and gives one divisor to those that
+        share a scale, such as pixels. True gives each column its own. False takes X as given.
     max_iter : int, default=200
         The most epochs that one call of `fit` runs. A run that stops short of `tol` or
         `target_loss` warns, and keeps the weights with the least loss.
@@ -82,9 +88,14 @@ class NeuralNetClassifier(Classifier, NeuralNet):
     classes_ : array of shape (n_classes,)
         For a matrix y, the numbers of its columns.
     coefs_ : list of arrays of shape (n_inputs, n_units)
-        The weights of each layer.
+        The weights of each layer. The first layer takes X in its own units.
     intercepts_ : list of arrays of shape (n_units,)
-        The biases of each layer.
+        The biases of each layer. The first layer's are float64 if X was standardised.
+    input_bounds_ : array of shape (2, n_features)
+        X is clipped to these lower and upper bounds before the first layer. They are infinite,
+        except in a column that had wild values, such as 9999999999 for "missing".
+    k_ : float
+        The strength of the regularisation in the last call.
     loss_curve_ : list of float
         For each epoch, the mean of the objective over its batches, each taken before its step.
     validation_loss_curve_ : list of float or None
@@ -131,8 +142,9 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         momentum: float = 0.0,
         schedule: str = "constant",
         batch_size: int | None = 128,
-        k: float = 0.0,
+        k: float | None = None,
         dropout: float = 0.0,
+        standardize: bool | str = "auto",
         max_iter: int = 200,
         tol: float | None = 1e-4,
         n_iter_no_change: int = 10,
@@ -154,6 +166,7 @@ class NeuralNetClassifier(Classifier, NeuralNet):
             batch_size=batch_size,
             k=k,
             dropout=dropout,
+            standardize=standardize,
             max_iter=max_iter,
             tol=tol,
             n_iter_no_change=n_iter_no_change,
@@ -187,7 +200,8 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         Parameters
         ----------
         coefs : sequence of array-likes of shape (n_inputs, n_units)
-            The weights of each layer. A vector stands for a layer of one unit.
+            The weights of each layer, on X in its own units. A vector stands for a layer of one
+            unit.
         intercepts : sequence of array-likes of shape (n_units,)
             The biases of each layer.
         classes : array-like of shape (n_classes,), default=None
@@ -195,7 +209,9 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         multilabel : bool, default=False
             Whether each output unit is a label of its own, in place of one of the classes.
         **params
-            Parameters of the constructor. ``activation="step"`` makes threshold units, which give
+            Parameters of the constructor. With ``optimizer="sgd"``, `standardize` is False unless
+            it is given, so that a step is the textbook's.
+            ``activation="step"`` makes threshold units, which give
             1 above 0 and otherwise 0. They predict, but cannot be trained. For a tanh output unit,
             see `NeuralNetRegressor.from_weights`.
 

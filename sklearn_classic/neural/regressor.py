@@ -1,7 +1,7 @@
 """The network that predicts numbers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..core.reporting import warn
 from ..core.validation.parameters import Rule, one_of
 from ..core.validation.targets import check_targets, check_weights, target_moments
 from .base import NeuralNet
-from .network.forward import Network
+from .network.forward import Layer, Network
 from .network.losses import Loss, SigmoidSquaredError, SquaredError, TanhSquaredError
 from .training.dataset import Dataset
 from .training.target_scaling import TargetScaling
@@ -34,8 +34,8 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
 
     It descends on ``½·mean ‖y - a‖² + k·‖w‖²``, with linear outputs a, after giving each target
     mean 0 and variance 1. So the units of y do not matter, and in `loss_curve_`, `target_loss`
-    and `tol`, predicting the mean costs ½ for each target. The columns of X should be of about
-    unit size. It trains in float32 for float32 input, and otherwise in float64.
+    and `tol`, predicting the mean costs ½ for each target. X may be in raw units too. It
+    trains in float32 for float32 input, and otherwise in float64.
 
     Parameters
     ----------
@@ -56,10 +56,16 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         ``"cosine"`` anneals the rate from `eta` to 0 over `max_iter` epochs.
     batch_size : int or None, default=128
         Rows in each minibatch. 1 is online training, and None is the full batch.
-    k : float, default=0.0
-        The strength of the L2 regularisation (weight decay). Intercepts are not penalised.
+    k : float, default=None
+        The strength of the L2 regularisation (weight decay), on the weights as they are trained.
+        Intercepts are not penalised. None means ``min(0.01, √d / (2·n))`` for n rows of d columns,
+        but 0 under ``optimizer="sgd"``, with `target_loss`, and in `partial_fit`.
     dropout : float, default=0.0
         The chance that a hidden unit is left out, for each row of each step.
+    standardize : "auto" or bool, default="auto"
+        Train on centred columns of about unit size, and fold that into the first layer. ``"auto"``
+        leaves alone columns that are of unit size already, and gives one divisor to those that
+        share a scale, such as pixels. True gives each column its own. False takes X as given.
     max_iter : int, default=200
         The most epochs that one call of `fit` runs. A run that stops short of `tol` or
         `target_loss` warns, and keeps the weights with the least loss.
@@ -86,9 +92,15 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
     Attributes
     ----------
     coefs_ : list of arrays of shape (n_inputs, n_units)
-        The weights of each layer. The last layer gives y in its own units, and is float64.
+        The weights of each layer. The first layer takes X in its own units. The last gives y in
+        its own units, and is float64.
     intercepts_ : list of arrays of shape (n_units,)
-        The biases of each layer, likewise.
+        The biases of each layer, likewise. The first layer's are float64 if X was standardised.
+    input_bounds_ : array of shape (2, n_features)
+        X is clipped to these lower and upper bounds before the first layer. They are infinite,
+        except in a column that had wild values, such as 9999999999 for "missing".
+    k_ : float
+        The strength of the regularisation in the last call.
     loss_curve_ : list of float
         For each epoch, the mean of the objective over its batches, each taken before its step.
     validation_loss_curve_ : list of float or None
@@ -140,8 +152,9 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         momentum: float = 0.0,
         schedule: str = "constant",
         batch_size: int | None = 128,
-        k: float = 0.0,
+        k: float | None = None,
         dropout: float = 0.0,
+        standardize: bool | str = "auto",
         max_iter: int = 200,
         tol: float | None = 1e-4,
         n_iter_no_change: int = 10,
@@ -162,6 +175,7 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
             batch_size=batch_size,
             k=k,
             dropout=dropout,
+            standardize=standardize,
             max_iter=max_iter,
             tol=tol,
             n_iter_no_change=n_iter_no_change,
@@ -183,11 +197,14 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         Parameters
         ----------
         coefs : sequence of array-likes of shape (n_inputs, n_units)
-            The weights of each layer. A vector stands for a layer of one unit.
+            The weights of each layer, on X in its own units. A vector stands for a layer of one
+            unit.
         intercepts : sequence of array-likes of shape (n_units,)
             The biases of each layer.
         **params
-            Parameters of the constructor. ``activation="step"`` makes the hidden units threshold
+            Parameters of the constructor. With ``optimizer="sgd"``, `standardize` is False unless
+            it is given, so that a step is the textbook's.
+            ``activation="step"`` makes the hidden units threshold
             units, which predict but cannot be trained.
 
         Returns
@@ -212,7 +229,7 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train for one epoch on these rows, going on from where the last call ended.
 
-        The targets are standardised by all those seen so far, so a chunk may be a single row.
+        X and y are standardised by all the rows seen so far, so a chunk may be a single row.
 
         Parameters
         ----------
@@ -328,19 +345,18 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         return _OUTPUT_LOSSES[self._output_activation_]
 
     def _store_weights(self, network: Network) -> None:
-        super()._store_weights(network)
         # Converting there and back would round, and a resumed run would drift from a single one.
-        self._trained_output_ = self.coefs_[-1], self.intercepts_[-1]
-        self.coefs_[-1], self.intercepts_[-1] = self._output_in_units_of_y()
+        self._trained_output_ = network.weights[-1], network.biases[-1]
+        super()._store_weights(network.with_layer(-1, self._output_in_units_of_y()))
 
-    def _output_in_units_of_y(self) -> tuple[Floats, Floats]:
+    def _output_in_units_of_y(self) -> Layer:
         W, b = self._trained_output_
-        return W * self._y_scale_, b * self._y_scale_ + self._y_mean_
+        return Layer(W * self._y_scale_, b * self._y_scale_ + self._y_mean_)
 
     def _network_in_training(self) -> Network:
         # The output layer as trained, plus any edits the caller made to `coefs_` or `intercepts_`.
-        stored = self.coefs_[-1], self.intercepts_[-1]
+        network = super()._network_in_training()
+        stored = network.layer(-1)
         layers = zip(self._trained_output_, stored, self._output_in_units_of_y(), strict=True)
         W, b = ((own + (now - was) / self._y_scale_).astype(own.dtype) for own, now, was in layers)
-        parameters = [*self.coefs_[:-1], W, *self.intercepts_[:-1], b]
-        return replace(self._network(), parameters=parameters)
+        return network.with_layer(-1, Layer(W, b))

@@ -33,7 +33,8 @@ def make(loss, size, n_rows=23, **params):
     """An unfitted network with X, y, y as the targets of the outputs, and weights."""
     rng = np.random.default_rng(1)
     X, s = rng.normal(size=(n_rows, 3)), rng.uniform(0.2, 5, n_rows)
-    params = {"hidden_layer_sizes": (5, 4), "tol": None, "max_iter": 2, "random_state": 3, **params}
+    small = {"hidden_layer_sizes": (5, 4), "k": 0.0, "tol": None, "max_iter": 2, "random_state": 3}
+    params = small | params
     if loss == "linear":
         y = rng.normal(size=(n_rows, size))
         y -= np.average(y, axis=0, weights=s)
@@ -74,8 +75,9 @@ def test_gradients_match_finite_differences(activation, loss, size):
         assert_allclose(gradient, finite_differences(objective, array), atol=1e-8)
 
 
-def test_gradients_are_by_the_published_weights_whatever_the_units_of_y():
+def test_gradients_are_by_the_published_weights_whatever_the_units():
     model, X, y, _, _ = make("linear", 2, k=0.01)
+    X = X * [1, 5, 0.1] + [0, 10, -3]
     y = y * [30, 0.2] + 100
     found = model.fit(X, y).gradients(X, y)
     for gradient, array in zip(found.coefs + found.intercepts, parameters(model), strict=True):
@@ -106,7 +108,7 @@ def test_gradients_match_finite_differences_under_a_fixed_dropout_mask(activatio
 
 
 def test_the_two_passes_show_each_layer(problem):
-    model = problem.fit(activation="sigmoid")
+    model = problem.fit(activation="sigmoid", k=0)
     layers, found = model.activations(problem.X), model.gradients(problem.X, problem.y)
     assert_allclose(layers[0], expit(problem.X @ model.coefs_[0] + model.intercepts_[0]))
     outputs = model.predict_proba(problem.X) if is_classifier(model) else model.predict(problem.X)

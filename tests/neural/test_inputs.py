@@ -19,7 +19,8 @@ BRIEF = {"max_iter": 3, "tol": None, "random_state": 0}
 def test_weight_zero_equals_deleting_the_row_even_in_minibatches(problem):
     kept = np.arange(len(problem.X)) % 3 > 0
     deleted = problem.model(early_stopping=True).fit(problem.X[kept], problem.y[kept])
-    assert_same_network(problem.fit(7.0 * kept, early_stopping=True), deleted, 1e-10)
+    assert_same_network(problem.fit(1.0 * kept, early_stopping=True), deleted, 1e-10)
+    assert_same_network(problem.fit(7.0 * kept, early_stopping=True, k=deleted.k_), deleted, 1e-10)
 
 
 def test_weight_two_equals_repeating_the_row_in_full_batch(problem):
@@ -77,10 +78,10 @@ def test_a_pass_too_large_to_show_is_refused():
 
 
 @pytest.mark.parametrize("column", [1.7e9 + 1e5 * np.arange(20), 1e-6 * np.arange(20)])
-def test_columns_in_raw_units_are_named(column):
+def test_columns_in_raw_units_are_named_if_they_are_taken_as_given(column):
     X = pd.DataFrame({"empty": np.zeros(20), "time": column})
-    with pytest.warns(UserWarning, match=r"column 'time'.*StandardScaler"):
-        NeuralNetClassifier(eta=1e-5, **BRIEF).fit(X, np.arange(20) % 2)
+    with pytest.warns(UserWarning, match=r"column 'time'.*standardize='auto'"):
+        NeuralNetClassifier(eta=1e-5, standardize=False, **BRIEF).fit(X, np.arange(20) % 2)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,7 @@ def test_prediction_through_a_wide_layer_takes_little_memory():
 @pytest.mark.parametrize("rule", [{}, {"optimizer": "sgd", "momentum": 0.9}])
 def test_what_belongs_to_an_idle_input_never_becomes_denormal(rule):
     X, y = np.eye(64, 3, dtype=np.float32), np.arange(64) % 3
-    model = NeuralNetClassifier((4,), batch_size=1, warm_start=True, **BRIEF, **rule).fit(X, y)
+    model = NeuralNetClassifier((4,), batch_size=1, k=0, warm_start=True, **BRIEF, **rule).fit(X, y)
     X[:, 0] = 0
     memory = model.set_params(max_iter=35).fit(X, y)._checkpoint_["optimizer_state"]
     assert not memory[0][0][0].any()
@@ -214,6 +215,7 @@ def test_one_class_is_refused():
         ("batch_size", "auto"),
         ("k", -1),
         ("dropout", 1),
+        ("standardize", "yes"),
         ("target_loss", -1),
         ("validation_fraction", 1),
     ],

@@ -19,7 +19,7 @@ from .problems import CORNERS, assert_same_network, parameters, reloaded
 from .test_gradients import finite_differences
 
 pytestmark = pytest.mark.filterwarnings("error")
-BRIEF = {"max_iter": 2, "tol": None, "batch_size": 7, "eta": 0.02, "random_state": 0}
+BRIEF = {"max_iter": 2, "tol": None, "batch_size": 7, "eta": 0.02, "k": 0.0, "random_state": 0}
 _rng = np.random.default_rng(0)
 X, WEIGHTS = _rng.normal(size=(30, 3)), _rng.uniform(0.2, 5, 30)
 LABELS = (X + _rng.normal(size=X.shape) > 0).astype(int)

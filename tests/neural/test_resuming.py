@@ -105,7 +105,7 @@ def test_a_diverging_run_names_eta_and_leaves_the_model_whole(retraining):
     model, retrain = retraining
     before = fitted_state(model)
     model.set_params(eta=1e8, k=0.01)
-    with pytest.raises(ValueError, match=r"diverged at eta=1e\+08.*scaling"):
+    with pytest.raises(ValueError, match=r"diverged at eta=1e\+08\. Lower eta"):
         retrain()
     assert fitted_state(model) == before
 

@@ -32,7 +32,7 @@ def seeds(count):
 
 
 def test_target_loss_stops_at_the_first_epoch_below_it(problem):
-    curve = problem.fit(eta=0.01, max_iter=12).loss_curve_
+    curve = problem.fit(eta=0.01, k=0, max_iter=12).loss_curve_
     model = problem.fit(eta=0.01, max_iter=12, target_loss=(curve[4] + curve[5]) / 2)
     assert (model.stop_reason_, model.converged_, model.n_iter_) == ("target_loss", True, 6)
 
@@ -108,11 +108,11 @@ def test_the_advice_at_max_iter_lowers_the_held_out_loss_of_an_overfitted_networ
         model = NeuralNetClassifier(random_state=seed, **params).fit(X[:800], y[:800])
         return log_loss(y[800:], model.predict_proba(X[800:]))
 
-    with pytest.warns(ConvergenceWarning, match=r"overfitting.*k=0\.003.*early_stopping=True"):
-        default = held_out_loss()
+    with pytest.warns(ConvergenceWarning, match=r"overfitting.*raise k.*early_stopping=True"):
+        overfitted = held_out_loss(k=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        assert max(held_out_loss(k=0.003), held_out_loss(early_stopping=True)) < default
+        assert max(held_out_loss(), held_out_loss(k=0, early_stopping=True)) < overfitted
 
 
 @pytest.mark.parametrize("early_stopping", [False, True])
@@ -157,7 +157,7 @@ def test_a_run_that_stops_short_while_improving_keeps_its_last_weights(problem):
 
 
 def test_early_stopping_restores_the_weights_of_the_best_epoch(problem):
-    rule = {"early_stopping": True, "validation_fraction": 0.3, "eta": 0.05}
+    rule = {"early_stopping": True, "validation_fraction": 0.3, "eta": 0.05, "k": 0}
     model = problem.fit(max_iter=200, tol=0, **rule)
     best = int(np.argmin(model.validation_loss_curve_)) + 1
     assert (model.stop_reason_, model.n_iter_) == ("tol", best + 10)

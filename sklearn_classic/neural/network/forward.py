@@ -5,7 +5,8 @@ output layer's z are the scores (logits), which its loss turns into outputs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,13 @@ from scipy import sparse
 from ...core.arrays import Floats, Matrix, row_slices
 from .activations import Activation
 from .losses import Loss
+
+
+class Layer(NamedTuple):
+    """Weights, inputs by units, and a bias for each unit."""
+
+    weights: Floats
+    biases: Floats
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,16 @@ class Network:
     @property
     def biases(self) -> Sequence[Floats]:
         return self.parameters[len(self.parameters) // 2 :]
+
+    def layer(self, index: int) -> Layer:
+        return Layer(self.weights[index], self.biases[index])
+
+    def with_layer(self, index: int, layer: Layer) -> "Network":
+        """This network with one layer replaced. The two share the other arrays."""
+        weights = list(self.weights)
+        biases = list(self.biases)
+        weights[index], biases[index] = layer
+        return replace(self, parameters=weights + biases)
 
     def copy(self) -> "Network":
         return Network([array.copy() for array in self.parameters], self.activation, self.loss)

@@ -13,6 +13,7 @@ from scipy import sparse
 from ...core.arrays import Floats, Indices, Matrix, row_slices
 from ...core.design.moments import Moments, column_moments
 from ..network.forward import Network
+from .input_units import ranges_in_tiles
 
 # Small batches are handled in groups of about this size, which stay in the fastest caches.
 GROUP_BYTES = 2**19
@@ -41,10 +42,10 @@ class Dataset:
             return sets[0]
         parts = {id(part): part for part in sets}
         starts = dict(zip(parts, np.cumsum([0, *(len(p.y) for p in parts.values())]), strict=False))
-        X, y, weights = (
-            np.concatenate([getattr(part, name) for part in parts.values()])
-            for name in ("X", "y", "weights")
-        )
+        # Slicing reads the rows that are standardised on demand.
+        X = np.concatenate([part.X[:] for part in parts.values()])
+        y = np.concatenate([part.y for part in parts.values()])
+        weights = np.concatenate([part.weights for part in parts.values()])
         rows = np.stack([part.rows + starts[id(part)] for part in sets])
         return cls(X, y, sets[0].n_outputs, weights, rows)
 
@@ -56,6 +57,13 @@ class Dataset:
     @cached_property
     def total_weight(self) -> Floats:
         return self.weights[self.rows].sum(axis=-1)
+
+    @cached_property
+    def effective_columns(self) -> float:
+        """The number of columns, where one of less than unit variance counts as its variance."""
+        weights = np.zeros_like(self.weights)
+        weights[self.rows] = self.weights[self.rows]
+        return float(np.fmin(ranges_in_tiles(self.X, weights).variance, 1).sum())
 
     def targets(self, rows: Indices, dtype: DTypeLike) -> Floats:
         if self.y.ndim == 2:

@@ -25,7 +25,7 @@ def warn_if_unscaled(data: Dataset, names: Sequence[str] | None) -> None:
         warn(
             f"The largest values of X, in {column_label(names, largest)}, are about "
             f"{sizes[largest]:.2g}. A network learns poorly unless its columns are of about unit "
-            "size: put sklearn.preprocessing.StandardScaler before it, in a Pipeline."
+            "size: set standardize='auto'."
         )
 
 
@@ -47,13 +47,13 @@ def stop_advice(monitor: Monitor) -> str | None:
         return (
             f"{ending}, and has done no better than a constant. It may be on a plateau. Raise "
             "max_iter with tol=None to cross it, change eta or random_state, add hidden units, or "
-            "lower k if it is set. If none of that helps, X may say nothing about y."
+            "lower k. If none of that helps, X may say nothing about y."
         )
     if not ran_out:
         return f"{ending}. Set tol=None to go on, add hidden units, or change eta."
     overfitting = (
         "A training loss that keeps falling may be overfitting, which more training makes worse: "
-        "raise k (try k=0.003) or set early_stopping=True, and compare on held-out rows. "
+        "raise k or set early_stopping=True, and compare on held-out rows. "
     )
     return (
         f"{ending}. {'' if monitor.validation_losses else overfitting}Raise max_iter or eta if the "

@@ -4,28 +4,18 @@ The units are those of all the targets so far. When they change, the output laye
 that it predicts as before. The method is known as PopArt.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Floats
 from ...core.design.moments import Moments
-from ..network.forward import Network
-
-# Training hardly notices units that are off by less than this factor. Leaving them alone keeps
-# the loss curve in one unit, and makes a resumed run equal a single one.
-_MAX_DRIFT = 2.0
-# Predictions that range over more than this many new standard deviations were made in units that
-# were far off. They would take longer to unlearn than a fresh output layer takes to learn.
-_MAX_PRESERVED = 4.0
+from ..network.forward import Layer, Network
+from .scaling import MAX_PRESERVED, Scaling
 
 
 @dataclass(frozen=True)
-class TargetScaling:
+class TargetScaling(Scaling):
     """The network is trained on (y - mean) / scale."""
-
-    mean: Floats
-    scale: Floats
 
     @classmethod
     def from_moments(cls, moments: Moments) -> "TargetScaling":
@@ -36,7 +26,7 @@ class TargetScaling:
     def updated(self, moments: Moments) -> "TargetScaling":
         """This scaling, renewed for each target whose `moments` have drifted away from it."""
         new = self.from_moments(moments)
-        drifted = (self._extent(new) > _MAX_DRIFT) | (new._extent(self) > _MAX_DRIFT)
+        drifted = self.has_drifted(new)
         if not drifted.any():
             return self
         mean, scale = np.where(drifted, [new.mean, new.scale], [self.mean, self.scale])
@@ -44,13 +34,9 @@ class TargetScaling:
 
     def convert(self, network: Network, new: "TargetScaling") -> Network:
         """A network that was trained in this scaling, with its output layer in the `new` one."""
-        preserved = self._extent(new) <= _MAX_PRESERVED
+        preserved = self.extent(new) <= MAX_PRESERVED
         factor = np.where(preserved, self.scale / new.scale, 1)
         shift = np.where(preserved, (self.mean - new.mean) / new.scale, 0)
-        (*weights, W), (*biases, b) = network.weights, network.biases
-        W, b = (W * factor).astype(W.dtype), (b * factor + shift).astype(b.dtype)
-        return replace(network, parameters=[*weights, W, *biases, b])
-
-    def _extent(self, other: "TargetScaling") -> Floats:
-        """The largest absolute value of mean ± scale, once standardised by `other`."""
-        return (np.abs(self.mean - other.mean) + self.scale) / other.scale
+        W, b = network.layer(-1)
+        converted = Layer((W * factor).astype(W.dtype), (b * factor + shift).astype(b.dtype))
+        return network.with_layer(-1, converted)
