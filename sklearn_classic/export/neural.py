@@ -1,5 +1,6 @@
 """A network's forward pass as an ONNX graph."""
 
+from dataclasses import replace
 from typing import Any
 
 from .graph import Graph
@@ -8,12 +9,16 @@ from .linear import logistic_probabilities
 
 def network_scores(graph: Graph, model: Any, X: str) -> str:
     """The output layer's pre-activations."""
+    network = model._network()
     if scaling := model._input_scaling():
+        # Centring first keeps the last digits of a column like a Unix time. The biases must make
+        # up for the centres as the graph rounds them.
+        scaling = replace(scaling, mean=scaling.mean.astype(graph._dtype))
+        network = network.with_layer(0, scaling.on_centred_rows(network.layer(0)))
         X = graph("Sub", X, scaling.mean)
         if scaling.clips:
             X = graph("Max", X, scaling.low - scaling.mean)
             X = graph("Min", X, scaling.high - scaling.mean)
-    network = model._network_on_centred_rows()
     *hidden, last = zip(network.weights, network.biases, strict=True)
     for weights, biases in hidden:
         X = _activated(graph, model._activation_, graph.affine(X, weights, biases))

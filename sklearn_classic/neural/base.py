@@ -197,7 +197,7 @@ class NeuralNet(StoredNetwork):
         self._checkpoint_ = self._checkpoint_ | {"latest": None}
 
     def _penalty(self, data: Dataset) -> float:
-        """The k of `fit`. By default, sgd and `target_loss` refer to the plain loss."""
+        """The k of `fit`. With none given, sgd and `target_loss` work on the plain loss."""
         if self.k is not None:
             return float(self.k)
         if self.optimizer == "sgd" or self.target_loss is not None:

@@ -18,7 +18,7 @@ from .training.input_scaling import InputScaling
 
 
 class StoredNetwork(Estimator):
-    """`coefs_` and `intercepts_` are the network. Its forms for training and predicting follow."""
+    """Holds `coefs_` and `intercepts_`, and derives from them the network to train or predict."""
 
     k: float | None
     k_: float
@@ -111,7 +111,10 @@ class StoredNetwork(Estimator):
 
     def _output_scores(self, X: Matrix) -> Floats:
         with np.errstate(all="ignore"):
-            return _require_no_overflow(self._network_on_centred_rows().scores(self._centred(X)))
+            network = self._network_on_centred_rows()
+            blocks = network.blocks(X, X.shape[0])
+            scores = [network.forward(self._centred(X[rows]))[-1] for rows in blocks]
+        return _require_no_overflow(np.concatenate(scores))
 
     def _gradients(self, data: Dataset) -> Bunch:
         """Backpropagate all the rows as one batch. A regressor's targets stay standardised."""

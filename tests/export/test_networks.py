@@ -18,3 +18,8 @@ def test_unix_times_and_wild_values_survive(kind, dtype, tolerance, has_wild_val
         X[:2, 1] = MISSING, -MISSING
     X = X.astype(dtype)
     assert_same_answers(kind(**BRIEF).fit(X, y > 0), X, tolerance)
+
+
+def test_a_float64_network_takes_unix_times_in_float32():
+    X, y = raw_table()
+    assert_same_answers(NeuralNetRegressor(**BRIEF).fit(X, y), X.astype(np.float32), 1e-5)

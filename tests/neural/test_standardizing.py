@@ -187,9 +187,17 @@ def test_rows_that_are_standardised_as_they_are_read_give_the_same_network(
     raw_problem, monkeypatch
 ):
     copied = raw_problem.fit(early_stopping=True)
-    monkeypatch.setattr(input_scaling, "BUFFER_BYTES", 0)
+    monkeypatch.setattr(input_scaling, "_LARGEST_COPY_BYTES", 0)
     assert_same_network(raw_problem.fit(early_stopping=True), copied)
     assert len(assert_each_equals_its_own_fit([raw_problem.model()], folds_of(raw_problem))) == 3
+
+
+def test_a_memory_map_in_raw_units_is_never_copied_whole(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(16_000, 500), dtype=np.uint8)
+    np.save(tmp_path / "X.npy", pixels)
+    X, y = np.load(tmp_path / "X.npy", mmap_mode="r"), pixels[:, 0] > 127
+    model = NeuralNetClassifier((2,), max_iter=1, tol=None)
+    assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.size * 8 / 4
 
 
 def test_each_fold_of_a_stack_has_its_own_units_and_penalty(raw_problem):

@@ -67,6 +67,3 @@ class Network:
         """Slices of `n_rows` rows, small enough that X and every layer fit in a block."""
         n_inputs = 0 if sparse.issparse(X) else X.shape[1]
         return row_slices(n_rows, max(n_inputs, *map(len, self.biases)))
-
-    def scores(self, X: Matrix) -> Floats:
-        return np.concatenate([self.forward(X[rows])[-1] for rows in self.blocks(X, X.shape[0])])

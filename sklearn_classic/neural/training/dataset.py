@@ -1,4 +1,4 @@
-"""A training or validation set. Rows are picked out by index, so X is never copied or reordered."""
+"""A training or validation set. Rows are picked out by index, so X is never reordered."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -11,13 +11,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ...core.arrays import BUFFER_BYTES, Floats, Matrix, shifted
+from ...core.arrays import Floats, Matrix, shifted
 from ..network.forward import Layer, Network
 from .scaling import MAX_PRESERVED, Scaling
 
 # A column should move a typical unit's pre-activation by no more than this. Without the bound, the
 # weights of a column whose spread keeps growing, such as the time, would grow with it.
 _MAX_SWING = 2.0
+# Standardising the rows anew in each epoch slows it by about a tenth, so a table that fits easily
+# in memory is standardised once.
+_LARGEST_COPY_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,12 @@ class InputScaling(Scaling):
         return rows
 
     def training_rows(self, X: Matrix) -> Matrix:
-        """Standardised rows. A large dense X, such as a memory map, is not copied."""
-        if sparse.issparse(X) or X.size * self.mean.itemsize <= BUFFER_BYTES:
+        """Standardised rows: a copy, unless X is a memory map or too large to hold twice."""
+        if sparse.issparse(X):
             return self.standardized(X)
-        return StandardizedRows(X, self)
+        if _is_memory_mapped(X) or X.size * self.mean.itemsize > _LARGEST_COPY_BYTES:
+            return StandardizedRows(X, self)
+        return self.standardized(X)
 
     def folded(self, layer: Layer) -> Layer:
         """A layer on standardised rows, as a layer on raw rows.
@@ -122,6 +127,13 @@ class StandardizedRows:
 
     def __getitem__(self, rows: Any) -> Floats:
         return self.scaling.standardized(self.X[rows])
+
+
+def _is_memory_mapped(array: object) -> bool:
+    """Whether this is a memory map, or a view of one, as checking X leaves it."""
+    if isinstance(array, np.memmap):
+        return True
+    return isinstance(array, np.ndarray) and _is_memory_mapped(array.base)
 
 
 def _product(vector: Floats, weights: Floats) -> Floats:
