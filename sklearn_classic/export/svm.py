@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import dense
+from ..core.arrays import Floats, dense
 from .graph import Graph
 from .linear import linear_scores
+
+# At this many kernel widths from the center, a square's rounding in float32 reaches 1e-4.
+_FAR_WIDTHS = 30.0
 
 
 def svm_scores(graph: Graph, model: Any, X: str) -> str:
@@ -41,12 +44,30 @@ def _kernel(graph: Graph, model: Any, X: str) -> str:
     vectors = dense(vectors)
     if form == "poly":
         return graph("Pow", graph.affine(X, gamma * vectors.T, coef0), degree)
-    # Far from the origin, ‖x‖² − 2xᵀv + ‖v‖² would lose its digits to cancellation.
-    center = np.median(vectors, axis=0) if len(vectors) else 0.0
-    X, vectors = graph("Sub", X, center), vectors - center
-    exponents = graph.affine(X, 2 * gamma * vectors.T, -gamma * np.square(vectors).sum(axis=1))
-    squares = graph("Mul", graph.sum(graph("Mul", X, X), 1, keepdims=True), gamma)
-    return graph("Exp", graph("Min", graph("Sub", exponents, squares), 0.0))
+    return graph("Exp", graph("Min", _rbf_exponents(graph, X, vectors, gamma), 0.0))
+
+
+def _rbf_exponents(graph: Graph, X: str, vectors: Floats, gamma: float | Floats) -> str:
+    """−Σ gammaⱼ·(xⱼ − vⱼ)² for each row x and each of the `vectors` v.
+
+    Most columns go through 2xᵀv − ‖v‖² − ‖x‖², which loses digits far from the origin. So they are
+    centred, and a column with a value that is still far, such as a 9999999999, is summed apart.
+    """
+    center = np.quantile(vectors, 0.5, axis=0, method="lower") if len(vectors) else 0.0
+    roots = np.broadcast_to(np.sqrt(gamma), vectors.shape[1])
+    is_far = (np.abs(roots * (vectors - center)) > _FAR_WIDTHS).any(axis=0)
+
+    factors = np.where(is_far, 0.0, roots)
+    rows = graph("Mul", graph("Sub", X, center), factors)
+    scaled = factors * (vectors - center)
+    exponents = graph.affine(rows, 2 * scaled.T, -np.square(scaled).sum(axis=1))
+    exponents = graph("Sub", exponents, graph.sum(graph("Mul", rows, rows), 1, keepdims=True))
+
+    for column in np.flatnonzero(is_far):
+        differences = graph("Sub", graph.columns(X, [column]), vectors[:, column])
+        differences = graph("Mul", differences, roots[column])
+        exponents = graph("Sub", exponents, graph("Mul", differences, differences))
+    return exponents
 
 
 def _pair_scores(graph: Graph, model: Any, X: str) -> str:

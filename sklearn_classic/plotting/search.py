@@ -116,7 +116,7 @@ class SearchDisplay(Display):
             known = [key.removeprefix("mean_test_") for key in results if "mean_test_" in key]
             raise ValueError(f"metric must be one of {known}; got {metric!r}.")
 
-        candidates = [{name: _level(v) for name, v in c.items()} for c in results["params"]]
+        candidates = _candidates(results)
         levels = _levels(candidates, [params] if isinstance(params, str) else params)
         spreads, spread_name = _spreads(estimator, metric)
         mean, std = np.full((2, *map(len, levels.values())), np.nan)
@@ -243,6 +243,23 @@ def _spreads(search: Any, metric: str) -> tuple[Floats, str]:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _candidates(results: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each candidate's parameters as levels. An SVM's gamma for each column gets a short name."""
+    candidates = []
+    numbers: dict[tuple[float, ...], int] = {}
+    for row, params in enumerate(results["params"]):
+        candidate = {name: _level(value) for name, value in params.items()}
+        for name, value in params.items():
+            if name.rpartition("__")[2] != "gamma" or np.ndim(value) != 1:
+                continue
+            if "gamma_multiple" in results:
+                candidate[name] = f"{results['gamma_multiple'][row]:g} × default"
+            else:
+                candidate[name] = f"array {numbers.setdefault(tuple(value), len(numbers) + 1)}"
+        candidates.append(candidate)
+    return candidates
 
 
 def _level(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """What every SVM estimator shares: its kernel, its regularisation, and the attributes of a fit."""
 
-import operator
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -8,8 +7,6 @@ import numpy as np
 from sklearn.utils import Tags
 
 from ..core.arrays import BUFFER_BYTES, Floats, Indices, Matrix, is_lazy
-from ..core.design.moments import column_moments
-from ..core.design.storage import stored_rows
 from ..core.estimator import Estimator
 from ..core.reporting import record_stop, warn, warn_unused
 from ..core.validation.parameters import (
@@ -24,7 +21,8 @@ from ..core.validation.parameters import (
 )
 from .dual.problem import Problems, Solutions
 from .dual.training_set import TrainingSet
-from .kernels.functions import Kernel, scale_gamma
+from .gamma import GAMMA, Gamma, gamma_value
+from .kernels.functions import Kernel
 from .kernels.landmarks import Landmarks
 from .kernels.prediction import Expansion
 from .landmarks import N_LANDMARKS, choose_landmarks
@@ -50,7 +48,7 @@ class KernelMachine(Estimator):
         "k": POSITIVE | NONE,
         "C": POSITIVE | NONE,
         "kernel": one_of(*_UNUSED) | CALLABLE,
-        "gamma": POSITIVE | one_of("scale", "auto"),
+        "gamma": GAMMA,
         "degree": integer(0),
         "coef0": number(),
         "cache_size": POSITIVE,
@@ -65,7 +63,7 @@ class KernelMachine(Estimator):
         self,
         *,
         kernel: Any,
-        gamma: float | str,
+        gamma: Gamma,
         degree: int,
         coef0: float,
         tol: float,
@@ -126,11 +124,9 @@ class KernelMachine(Estimator):
             raise ValueError(
                 f"With kernel='precomputed', X must be a square matrix; its shape is {X.shape}."
             )
-        rows, kernel, landmarks = (
-            np.flatnonzero(weights),
-            self._kernel(self.gamma, X, weights),
-            None,
-        )
+        rows = np.flatnonzero(weights)
+        kernel = self._kernel(X, weights)
+        landmarks = None
         if self.n_landmarks is not None:
             landmarks = Landmarks(kernel, choose_landmarks(self, X, rows))
         elif len(rows) > _MANY_ROWS and self.kernel != "linear" and "n_landmarks" in vars(self):
@@ -152,13 +148,11 @@ class KernelMachine(Estimator):
             landmarks=landmarks,
         )
 
-    def _kernel(self, gamma: float | str, X: Matrix, weights: Floats) -> Kernel:
+    def _kernel(self, X: Matrix, weights: Floats) -> Kernel:
         if self.kernel not in ("rbf", "poly"):
             return Kernel(self.kernel)
-        if gamma == "scale":
-            gamma = scale_gamma(stored_rows(X).fold(column_moments, [weights], operator.add))
-        value = 1 / X.shape[1] if gamma == "auto" else float(gamma)
-        return Kernel(self.kernel, value, int(self.degree), float(self.coef0))
+        gamma = gamma_value(self.gamma, self.kernel, X, weights)
+        return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
 
     def _store(
         self,

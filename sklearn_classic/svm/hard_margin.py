@@ -17,6 +17,7 @@ from .base import with_advice, worst_ending
 from .classifier import SupportVectorClassifier
 from .dual.hard_margin import HardMarginFit, solve_hard_margins
 from .dual.problem import Problems, Solutions
+from .gamma import Gamma
 from .multiclass import class_pairs
 
 # A message names at most this many pairs of classes.
@@ -36,7 +37,7 @@ class HardMarginSVM(SupportVectorClassifier):
     Parameters
     ----------
     kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default="linear"
-    gamma : float, "scale" or "auto", default="scale"
+    gamma : float, array-like of shape (n_features,), "scale" or "auto", default=None
     degree : int, default=3
     coef0 : float, default=0.0
         The kernel, as in `SoftMarginSVM`.
@@ -99,7 +100,7 @@ class HardMarginSVM(SupportVectorClassifier):
         self,
         *,
         kernel: str | Callable[[Any, Any], Any] = "linear",
-        gamma: float | str = "scale",
+        gamma: Gamma = None,
         degree: int = 3,
         coef0: float = 0.0,
         on_overlap: str = "warn",

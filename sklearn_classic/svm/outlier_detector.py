@@ -14,6 +14,7 @@ from ..core.validation.parameters import Rule, number
 from ..core.validation.targets import check_weights
 from .base import KernelMachine
 from .dual.one_class import solve_one_class
+from .gamma import Gamma
 
 
 class SVMOutlierDetector(OutlierMixin, KernelMachine):
@@ -73,7 +74,7 @@ class SVMOutlierDetector(OutlierMixin, KernelMachine):
         nu: float = 0.5,
         *,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "scale",
+        gamma: Gamma = None,
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-4,

@@ -5,17 +5,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..core.arrays import Data, Floats
+from ..core.arrays import Data
 from ..core.estimator import fitting
 from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.features import check_features
-from ..core.validation.parameters import NON_NEGATIVE, Rule
-from ..core.validation.targets import check_targets, check_weights
+from ..core.validation.parameters import NON_NEGATIVE, NONE, Rule
 from .base import KernelMachine, k_and_c
-from .dual.problem import Problems, Solutions, regression_problem
-from .dual.solve import solve
+from .dual.problem import Problems, Solutions
 from .dual.training_set import TrainingSet
+from .gamma import Gamma
+from .targets import Targets, checked_targets, solve_regression
+
+# The default epsilon, as a share of the spread of y. It is SVR's default on a standardised y.
+_EPSILON_SHARE = 0.1
 
 
 class SVMRegressor(Regressor, KernelMachine):
@@ -24,9 +27,11 @@ class SVMRegressor(Regressor, KernelMachine):
     Parameters
     ----------
     k : float, default=None
-        Strength of the regularisation. Give `k` or `C`, not both; neither means C = 1.
-    epsilon : float, default=0.1
-        Half the width of the tube inside which an error costs nothing, in the units of y.
+        Strength of the regularisation. Give `k` or `C`, not both; with neither, C is the
+        spread of y: a standard deviation that ignores wild values. So y may be in any units.
+    epsilon : float, default=None
+        Half the width of the tube inside which an error costs nothing, in the units of y. None is
+        a tenth of the spread of y.
     C, kernel, gamma, degree, coef0, tol, cache_size, max_iter, verbose, n_landmarks, random_state
         As in `SoftMarginSVM`.
 
@@ -36,6 +41,8 @@ class SVMRegressor(Regressor, KernelMachine):
         The rows of X with a multiplier other than 0. They lie on the tube or outside it.
     dual_coef_ : ndarray of shape (1, n_vectors)
         Their Lagrange multipliers, as in ``SVR``.
+    epsilon_ : float
+        The value used.
     k_, C_, gamma_, support_vectors_, n_support_, coef_, intercept_, margin_, duality_gap_
         As in `SoftMarginSVM` with a single pair of classes.
     n_iter_, converged_, stop_reason_, landmarks_, landmark_coef_
@@ -59,16 +66,16 @@ class SVMRegressor(Regressor, KernelMachine):
     array([0.5, 3.5])
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {**KernelMachine._rules, "epsilon": NON_NEGATIVE}
+    _rules: ClassVar[Mapping[str, Rule]] = {**KernelMachine._rules, "epsilon": NON_NEGATIVE | NONE}
 
     def __init__(
         self,
         k: float | None = None,
         *,
-        epsilon: float = 0.1,
+        epsilon: float | None = None,
         C: float | None = None,
         kernel: str | Callable[[Any, Any], Any] = "linear",
-        gamma: float | str = "scale",
+        gamma: Gamma = None,
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-4,
@@ -110,29 +117,31 @@ class SVMRegressor(Regressor, KernelMachine):
         self : SVMRegressor
         """
         rows = check_features(self, X, reset=True)
-        targets = check_targets(y, rows.shape[0], multi_output=False)
-        weights = check_weights(sample_weight, rows.shape[0])
-        self.k_, self.C_ = k_and_c(self.k, self.C, weights)
-        training = self._training_set(rows, weights, isinstance(X, np.memmap))
-        problem = self._problem(targets, weights)
-        self._store_fit(training, targets, problem, solve(training, problem))
+        targets = checked_targets(y, sample_weight, rows.shape[0])
+        self._choose_settings(targets)
+        training = self._training_set(rows, targets.weights, isinstance(X, np.memmap))
+        problem, solution = solve_regression(training, targets, self.C_, self.epsilon_)
+        self._store_fit(training, targets, problem, solution)
         return self
 
-    def _problem(self, targets: Floats, weights: Floats) -> Problems:
-        return regression_problem(targets, self.C_ * weights, float(self.epsilon))
+    def _choose_settings(self, targets: Targets) -> None:
+        """Set `k_`, `C_` and `epsilon_`. What was left out follows the spread of y."""
+        C = targets.spread if self.C is None else self.C
+        self.k_, self.C_ = k_and_c(self.k, C, targets.weights)
+        epsilon = _EPSILON_SHARE * targets.spread if self.epsilon is None else self.epsilon
+        self.epsilon_ = float(epsilon)
 
     def _store_fit(
-        self, training: TrainingSet, targets: Floats, problem: Problems, solution: Solutions
+        self, training: TrainingSet, targets: Targets, problem: Problems, solution: Solutions
     ) -> None:
         """Set the fitted attributes, and warn of a fit that fell short or learned nothing."""
         self._store_single(training, problem, solution)
-        span = np.ptp(targets[problem.rows])
+        span = np.ptp(targets.values[problem.rows])
         if self.converged_ and span > 0 and solution.is_constant[0]:
             warn(
                 f"{type(self).__name__} learned nothing from X: its optimum is a constant. Errors "
-                f"within epsilon={self.epsilon:g} cost nothing, and y spans {span:.3g}. Lower "
-                "epsilon or rescale y; or try StandardScaler on X, another kernel, or a larger C "
-                "(a smaller k)."
+                f"within epsilon={self.epsilon_:g} cost nothing, and y spans {span:.3g}. Lower "
+                "epsilon, or try StandardScaler on X, another kernel, or a larger C (a smaller k)."
             )
 
     def predict(self, X: Data) -> Data:

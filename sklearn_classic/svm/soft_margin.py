@@ -5,10 +5,12 @@ from typing import Any, Self
 
 from ..core.arrays import Data
 from ..core.estimator import fitting
+from ..core.validation.labels import Labels
 from .base import k_and_c
 from .classifier import SupportVectorClassifier
 from .dual.problem import Solutions
 from .dual.solve import solve
+from .gamma import Gamma
 
 
 class SoftMarginSVM(SupportVectorClassifier):
@@ -30,9 +32,11 @@ class SoftMarginSVM(SupportVectorClassifier):
         `decision_function` is then their own scores. With two classes they are the same model.
     kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default="linear"
         A callable takes two blocks of rows, and returns the matrix of their kernel values.
-    gamma : float, "scale" or "auto", default="scale"
-        Factor of the "rbf" and "poly" kernels. "scale" is ``1 / (n_features · X.var())``, with
-        weighted rows, and "auto" is ``1 / n_features``.
+    gamma : float, array-like of shape (n_features,), "scale" or "auto", default=None
+        Factor of the "rbf" and "poly" kernels. "rbf" also takes one for each column, in
+        ``exp(−Σ gammaⱼ·(xⱼ − zⱼ)²)``. "scale" is ``1 / (n_features · X.var())``, with weighted
+        rows, and "auto" is ``1 / n_features``. None is "scale"; but under "rbf", columns that do
+        not share a scale are first centred and brought to a common spread, so X may be raw.
     degree : int, default=3
         Power of the "poly" kernel, ``(gamma·xᵀz + coef0) ** degree``.
     coef0 : float, default=0.0
@@ -62,8 +66,9 @@ class SoftMarginSVM(SupportVectorClassifier):
     classes_ : ndarray of shape (n_classes,)
     k_, C_ : float
         The regularisation in both forms.
-    gamma_ : float or None
-        The value used, or None under a kernel that has no gamma.
+    gamma_ : float, ndarray of shape (n_features,) or None
+        The value used, in the units of X, or None under a kernel that has no gamma. By default it
+        is an array where the columns do not share a scale.
     support_ : ndarray of shape (n_vectors,)
         The rows of X with a multiplier other than 0, class by class.
     support_vectors_ : ndarray or sparse array of shape (n_vectors, n_features)
@@ -124,7 +129,7 @@ class SoftMarginSVM(SupportVectorClassifier):
         loss: str = "hinge",
         multi_class: str = "ovo",
         kernel: str | Callable[[Any, Any], Any] = "linear",
-        gamma: float | str = "scale",
+        gamma: Gamma = None,
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-4,
@@ -176,8 +181,11 @@ class SoftMarginSVM(SupportVectorClassifier):
         self : SoftMarginSVM
         """
         training, labels = self._prepare(X, y, sample_weight)
-        self.k_, self.C_ = k_and_c(self.k, self.C, labels.weights)
+        self._choose_settings(labels)
         problems = self._problems(labels)
         solutions = Solutions.joined(self._over_jobs(solve, training, problems))
         self._store_fit(training, labels, problems, solutions)
         return self
+
+    def _choose_settings(self, labels: Labels) -> None:
+        self.k_, self.C_ = k_and_c(self.k, self.C, labels.weights)

@@ -23,6 +23,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn_classic import LeastSquaresRegressor, LogisticClassifier, SoftMarginSVM, SVMRegressor
 from sklearn_classic.export import to_onnx
 
+from ..svm.twin import raw_blobs
 from .runtime import assert_same_answers, run
 
 X, NOISE, QUERIES = np.random.default_rng(0).normal(size=(3, 90, 3))
@@ -194,3 +195,14 @@ def test_the_limit_counts_every_member_of_an_ensemble(monkeypatch):
     assert_same_answers(member.fit(X, classes(2)), QUERIES)
     with pytest.raises(ValueError, match="protobuf's limit"):
         to_onnx(CalibratedClassifierCV(member).fit(X, classes(2)), X)
+
+
+@pytest.mark.parametrize("wild", [False, True])
+@pytest.mark.parametrize("n_landmarks", [None, 30])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 1e-4)])
+def test_an_svm_of_a_raw_table_keeps_its_digits(wild, n_landmarks, dtype, tolerance):
+    rows, y = raw_blobs(60, wild=wild)
+    queries = raw_blobs(60, seed=1, wild=True)[0]
+    model = SoftMarginSVM(kernel="rbf", n_landmarks=n_landmarks).fit(rows.astype(dtype), y)
+    assert model.gamma_.shape == (3,)
+    assert_same_answers(model, queries.astype(dtype), tolerance)

@@ -8,10 +8,11 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.model_selection import KFold
 
-from sklearn_classic import FastGridSearchCV
+from sklearn_classic import FastGridSearchCV, SoftMarginSVMCV
 from sklearn_classic.export import trusted_types
 
 from ..catalogue import each_model, outputs, sample, takes_sparse, these_models
+from ..svm.twin import raw_blobs
 
 
 def reloaded(model):
@@ -59,3 +60,11 @@ def test_a_search_predicts_the_same(model, options):
     theirs = skops.io.get_untrusted_types(data=saved) if options else []
     trusted = trusted_types() + [name for name in theirs if name.startswith("sklearn.")]
     assert skops.io.loads(saved, trusted=trusted).score(X, y) == search.score(X, y)
+
+
+def test_an_svm_with_a_gamma_for_each_column_predicts_the_same():
+    X, y = raw_blobs(40)
+    model = SoftMarginSVMCV([0.01], cv=2, kernel="rbf").fit(X, y)
+    twin = reloaded(model)
+    assert_array_equal(outputs(twin, X), outputs(model, X))
+    assert_array_equal(twin.cv_results_["param_gamma"][1], model.cv_results_["param_gamma"][1])

@@ -149,3 +149,13 @@ def test_a_model_on_landmarks_is_drawn_with_no_rings(steps):
     y = np.hypot(*X.T) > 1
     model = make_pipeline(*steps, SoftMarginSVM(kernel="rbf", n_landmarks=10)).fit(X, y)
     assert MarginDisplay.from_estimator(model, X, y).support_vectors.shape == (0, 2)
+
+
+def test_an_rbf_model_of_raw_columns_is_drawn_in_their_units():
+    units = np.array([1e4, 1e-2])
+    raw, other = (
+        MarginDisplay.from_estimator(SoftMarginSVM(kernel="rbf").fit(rows, y), rows, y)
+        for rows in (X * units, X / units)
+    )
+    assert_allclose(raw.scores, other.scores, atol=1e-8)
+    assert_allclose(raw.support_vectors / units, other.support_vectors * units)

@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_classic import (
+    FastGridSearchCV,
     FastRandomizedSearchCV,
     LeastSquaresClassifier,
     LocallyWeightedRegressorCV,
@@ -105,3 +106,15 @@ def test_local_regression_shows_the_standard_error_of_its_rows(drawn_text):
     display = SearchDisplay.from_estimator(smoother)
     assert_allclose(display.std, smoother.cv_results_["std_test_score"] / np.sqrt(len(X)))
     assert "± 1 standard error" in drawn_text(display)
+
+
+def test_a_gamma_for_each_column_is_labelled_by_its_multiple_or_its_place():
+    rows = X * [1000, 1]
+    svm = SoftMarginSVMCV([0.001, 0.1], kernel="rbf", cv=2).fit(rows, y)
+    display = SearchDisplay.from_estimator(svm)
+    assert display.levels["gamma"] == [f"{m} × default" for m in (0.0625, 0.25, 1, 4)]
+    assert display.mean.max() == svm.best_score_
+
+    grid = {"gamma": [np.array([1e-6, 1]), [1e-6, 1.0001], 1e-6]}
+    search = FastGridSearchCV(SoftMarginSVM(kernel="rbf"), grid, cv=2).fit(rows, y)
+    assert SearchDisplay.from_estimator(search).levels == {"gamma": ["array 1", "array 2", 1e-6]}

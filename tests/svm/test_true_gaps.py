@@ -141,7 +141,7 @@ def test_a_class_that_nothing_was_learned_about_is_named(multi_class, shift, nam
 def test_small_targets_are_reported_with_a_cure_that_works(kernel):
     X, _ = twin.blobs(50)
     with pytest.warns(UserWarning, match="learned nothing.*epsilon=0.1"):
-        SVMRegressor(kernel=kernel).fit(X, X[:, 0] / 1000)
+        SVMRegressor(kernel=kernel, epsilon=0.1).fit(X, X[:, 0] / 1000)
     model = SVMRegressor(kernel=kernel, epsilon=1e-5).fit(X, X[:, 0] / 1000)
     assert model.score(X, X[:, 0] / 1000) > 0.99
 

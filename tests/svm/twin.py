@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 def kernel_matrix(model, A, B):
     if model.kernel == "rbf":
-        return np.exp(-model.gamma_ * cdist(A, B, "sqeuclidean"))
+        return np.exp(-cdist(A, B, "sqeuclidean", w=np.broadcast_to(model.gamma_, A.shape[1])))
     if model.kernel == "poly":
         return (model.gamma_ * A @ B.T + model.coef0) ** model.degree
     return A @ B.T
@@ -57,6 +57,15 @@ def objectives(model, X, y, weights=1.0):
 def gaps(model, X, y, weights=1.0):
     primal, dual = objectives(model, X, y, weights)
     return 1 - dual / primal
+
+
+def raw_blobs(n_rows, n_classes=2, seed=0, wild=False):
+    """Blobs as Unix times, shares and years. If `wild`, every 20th year is a code for "missing"."""
+    X, y = blobs(n_rows, 3, n_classes, seed)
+    X = X * [3600, 1e-3, 5] + [1.7e9, 0, 2000]
+    if wild:
+        X[::20, 2] = 9999999999
+    return X, y
 
 
 def blobs(n_rows, n_columns=3, n_classes=2, seed=0, noise=0.5):

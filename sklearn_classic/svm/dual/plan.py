@@ -23,10 +23,10 @@ LOW_RANK_COLUMNS, _LOW_RANK_WORK, _STIFF_MULTIPLE = 128, 3e7, 8
 class Sizes(NamedTuple):
     """All that a plan depends on.
 
-    `n_rows` counts distinct rows. `stiffness` is C times the rows' total variance under the linear
-    kernel, and None where only a kernel matrix can serve. `has_quick_rows` says that single rows of
-    that matrix are cheap to get. Under `max_iter`, a fit `is_counted`. A fit on Dask or on
-    landmarks `needs_low_rank`.
+    `n_rows` counts distinct rows. `stiffness` is C, in units of the scores, times the rows' total
+    variance under the linear kernel, and None where only a kernel matrix can serve.
+    `has_quick_rows` says that single rows of that matrix are cheap to get. Under `max_iter`, a fit
+    `is_counted`. A fit on Dask or on landmarks `needs_low_rank`.
     """
 
     n_variables: int

@@ -36,7 +36,8 @@ class Problems:
     Variable i belongs to row `rows[i]` of X, and has the linear term `linear[i]`, or qᵢ. A row may
     have no variable, one or two. Every box holds 0. `diagonal` is D, above 0 throughout, or None
     for 0; only with a diagonal may a bound be infinite. A gap is relative to the primal objective,
-    or to `least_objective` if that is larger.
+    or to `least_objective` if that is larger. `score_unit` is the size of a typical f: 1 for a
+    margin, and the spread of y in a regression.
     """
 
     sizes: Indices
@@ -47,6 +48,7 @@ class Problems:
     diagonal: Floats | None = None
     total: float = 0.0
     least_objective: float = 0.0
+    score_unit: float = 1.0
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -188,7 +190,9 @@ def classification_problems(
     return Problems(sizes, rows, -signs, np.minimum(bounds, 0), np.maximum(bounds, 0), diagonal)
 
 
-def regression_problem(targets: Floats, costs: Floats, epsilon: float) -> Problems:
+def regression_problem(
+    targets: Floats, costs: Floats, epsilon: float, spread: float = 1.0
+) -> Problems:
     """The dual of ½‖w‖² + Σ cost·max(0, |target − f| − epsilon), on the rows that have a cost.
 
     Each row has one variable that raises f and one that lowers it. With epsilon = 0 only their sum
@@ -197,13 +201,14 @@ def regression_problem(targets: Floats, costs: Floats, epsilon: float) -> Proble
     rows = np.flatnonzero(costs > 0)
     targets, costs, zeros = targets[rows], costs[rows], np.zeros(len(rows))
     if epsilon == 0:
-        return Problems(np.array([len(rows)]), rows, -targets, -costs, costs)
+        return Problems(np.array([len(rows)]), rows, -targets, -costs, costs, score_unit=spread)
     return Problems(
         np.array([2 * len(rows)]),
         np.concatenate([rows, rows]),
         np.concatenate([epsilon - targets, -epsilon - targets]),
         np.concatenate([zeros, -costs]),
         np.concatenate([costs, zeros]),
+        score_unit=spread,
     )
 
 

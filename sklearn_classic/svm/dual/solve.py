@@ -96,7 +96,8 @@ def _planned(task: Task) -> _Planned:
     training, problems, diagonal = task.training, task.problems, task.problems.diagonal
     largest, stiffness = int(problems.sizes.max()), None
     if training.is_linear and training.centred:
-        stiffness = float(problems.costs.max() * training.design.moments.variance.sum())
+        cost = problems.costs.max() / problems.score_unit
+        stiffness = float(cost * training.design.moments.variance.sum())
     sizes = partial(_sizes, training, stiffness)
     plan = choose_plan(sizes(largest, len(training.rows), False))
     plans = [plan] * len(problems)

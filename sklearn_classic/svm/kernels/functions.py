@@ -8,23 +8,26 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from ...core.arrays import Floats, Indices, Matrix, dense, shifted
-from ...core.design.moments import Moments
+from ...core.arrays import Floats, Indices, Mask, Matrix, dense, shifted
 
 # exp(-40) is below the rounding of 1. Smaller values lead to subnormal numbers, which are slow.
 _LEAST_EXPONENT = -40.0
 # ‖x‖² + ‖z‖² − 2xᵀz carries the rounding of ‖x‖². These bound gamma·‖x‖² in each precision.
-_FLOAT32_EXPONENT, _FLOAT64_EXPONENT = 1e3, 1e6
+_FLOAT32_EXPONENT = 1e3
+FLOAT64_EXPONENT = 1e6
 # Sparse rows with at most this many columns are multiplied by a dense copy of the other block.
 _NARROW = 2048
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A kernel with its parameters. `form` is its name, or the caller's function."""
+    """A kernel with its parameters. `form` is its name, or the caller's function.
+
+    Under "rbf", `gamma` may have a value for each column.
+    """
 
     form: str | Callable[[Any, Any], Any]
-    gamma: float = 1.0
+    gamma: float | Floats = 1.0
     degree: int = 3
     coef0: float = 0.0
 
@@ -43,13 +46,18 @@ class Kernel:
         return self.form in ("linear", "rbf") or (self.form == "poly" and self.coef0 >= 0)
 
 
-def scale_gamma(moments: Moments) -> float:
-    """1 / (columns × the variance of all entries of X), which `gamma="scale"` stands for."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        variance = moments.variance.mean() + moments.mean.var()
-    if not np.isfinite(variance):
-        raise ValueError("X has values too large or too small to square in float64. Rescale it.")
-    return float(1 / (len(moments.mean) * variance)) if variance > 0 else 1.0
+def scaled_offsets(rows: Matrix, center: Floats, gamma: float | Floats) -> Matrix:
+    """√(2·gamma)·(x − center) for each row: the units in which the RBF kernel has a width of 1.
+
+    The center is taken off first, so that a column far from 0 keeps its digits.
+    """
+    offsets = shifted(rows, center)
+    factors = np.sqrt(2 * gamma)
+    if sparse.issparse(offsets):
+        offsets.data *= np.broadcast_to(factors, len(center))[offsets.indices]
+    else:
+        offsets *= factors
+    return offsets
 
 
 def squared_norms(rows: Matrix) -> Floats:
@@ -130,22 +138,21 @@ class Polynomial(Evaluator):
 
 
 class RBF(Evaluator):
-    """exp(−gamma·‖x − z‖²), with the exponent from a single matrix product.
+    """exp(−Σ gammaⱼ·(xⱼ − zⱼ)²), with the exponent from a single matrix product.
 
     With u = √(2·gamma)·(x − center), an augmented row is [u, −½‖u‖², 1]. Its inner product with
-    another whose last two entries are swapped is the exponent. `radius` is the largest
-    ‖x − center‖² of the training rows.
+    another whose last two entries are swapped is the exponent. `largest_exponent` is the largest
+    ½‖u‖² of the training rows.
     """
 
-    def __init__(self, kernel: Kernel, center: Floats, radius: float) -> None:
+    def __init__(self, kernel: Kernel, center: Floats, largest_exponent: float) -> None:
         super().__init__(kernel, center)
-        self.largest_exponent = kernel.gamma * radius
+        self.largest_exponent = largest_exponent
         self.allows_float32 = self.largest_exponent <= _FLOAT32_EXPONENT
 
     def augment(self, rows: Matrix, dtype: Any = np.float64) -> Matrix:
-        scaled = shifted(rows, self.center)
         with np.errstate(over="ignore"):
-            scaled *= np.sqrt(2 * self.kernel.gamma)
+            scaled = scaled_offsets(rows, self.center, self.kernel.gamma)
             ends = np.column_stack([-squared_norms(scaled) / 2, np.ones(rows.shape[0])])
         if sparse.issparse(rows):
             return sparse.hstack([scaled, sparse.csr_array(ends)], format="csr", dtype=dtype)
@@ -158,7 +165,7 @@ class RBF(Evaluator):
             return lambda rows: rows @ columns
         # The two full columns would make a product of sparse matrices full, and slow.
         columns, ends = block[:, :-2].T.tocsr(), block[:, [-1, -2]].T.toarray()
-        return lambda rows: (rows[:, :-2] @ columns).toarray() + rows[:, -2:].toarray() @ ends
+        return lambda rows: dense(rows[:, :-2] @ columns) + dense(rows[:, -2:]) @ ends
 
     def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
         exponents = self.exponents_against(block)
@@ -189,26 +196,45 @@ class Preaugmented(Evaluator):
 
 
 class RBFByDifferences(Evaluator):
-    """The same kernel from x − z itself: slow, but exact on rows spread far beyond its width."""
+    """The RBF kernel where some columns spread far beyond its width, as with a 9999999999.
 
-    def _values(self, rows: Matrix, block: Matrix) -> Floats:
-        if sparse.issparse(block):
-            used = np.union1d(block.indices, rows.indices)
-            rows, block = rows[:, used].toarray(), block[:, used].toarray()
-        with np.errstate(over="ignore"):
-            return exponential(-self.kernel.gamma * cdist(rows, block, "sqeuclidean"))
+    Those `far` columns are summed from x − z itself, which is slow but exact. The others go
+    through `near`, whose gamma is 0 on the far ones.
+    """
+
+    def __init__(self, kernel: Kernel, near: RBF, far: Indices) -> None:
+        super().__init__(kernel, near.center)
+        self.largest_exponent = near.largest_exponent
+        self._near = near
+        self._far = far
+        self._far_gamma = np.broadcast_to(kernel.gamma, len(near.center))[far]
+
+    def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
+        near_exponents = self._near.exponents_against(self._near.augment(block))
+        far_block = block[:, self._far]
+
+        def values(rows: Matrix) -> Floats:
+            with np.errstate(over="ignore", invalid="ignore"):
+                exponents = near_exponents(self._near.augment(rows))
+                exponents -= _squared_distances(rows[:, self._far], far_block, self._far_gamma)
+                return exponential(exponents)
+
+        return values
+
+
+def _squared_distances(rows: Matrix, block: Matrix, gamma: Floats) -> Floats:
+    """Σ gammaⱼ·(xⱼ − zⱼ)² for each pair. Sparse rows are made dense only on the columns in use."""
+    used = np.flatnonzero(_used_columns(rows) | _used_columns(block))
+    return cdist(dense(rows[:, used]), dense(block[:, used]), "sqeuclidean", w=gamma[used])
+
+
+def _used_columns(rows: Matrix) -> Mask:
+    """Which columns hold a value other than 0."""
+    if sparse.issparse(rows):
+        return np.bincount(rows.indices, minlength=rows.shape[1]) > 0
+    return rows.any(axis=0)
 
 
 def exponential(exponents: Floats) -> Floats:
     """exp of values that are at most 0 but for rounding, in place."""
     return np.exp(exponents.clip(_LEAST_EXPONENT, 0, out=exponents), out=exponents)
-
-
-def evaluator_for(kernel: Kernel, center: Floats, radius: float) -> Evaluator:
-    """The way to compute `kernel` against rows within a squared distance `radius` of `center`."""
-    if kernel.form != "rbf":
-        named: dict[Any, type[Evaluator]] = {"linear": Linear, "poly": Polynomial}
-        return (Evaluator if callable(kernel.form) else named[kernel.form])(kernel, center)
-    if kernel.gamma * radius <= _FLOAT64_EXPONENT:
-        return RBF(kernel, center, radius)
-    return RBFByDifferences(kernel, center)

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from ...core.arrays import EPSILON, Floats, Indices, Matrix, dense
 from ...core.threads import ThreadMap, block_threads
-from .functions import RBF, Evaluator, Kernel, Linear, Preaugmented, evaluator_for
+from .functions import RBF, Evaluator, Kernel, Linear, Preaugmented, RBFByDifferences
 from .rows import CachedRows, ComputedRows, KernelRows, LinearRows, StoredRows, submatrix
-from .tiles import TILE_COLUMNS, augment_block, augment_rows, center_and_radius, slices
+from .tiles import TILE_COLUMNS, augment_block, augment_rows, evaluator_for, slices
 
 # With fewer stored values a row than this, computing a kernel value beats storing it.
 _WORTH_CACHING = 150
@@ -41,7 +41,7 @@ class Gram:
         """The matrix for a fit that uses only `rows`. `stored` is K over all rows of X."""
         if kernel.form == "precomputed":
             return cls(kernel, X, rows, None)
-        return cls(kernel, X, rows, evaluator_for(kernel, *center_and_radius(X, rows)), stored)
+        return cls(kernel, X, rows, evaluator_for(kernel, X, rows), stored)
 
     @property
     def allows_float32(self) -> bool:
@@ -166,7 +166,7 @@ class Gram:
         roots, evaluator = np.sqrt(np.abs(self.diagonal[table])), self.evaluator
         terms = np.abs(beta) * roots
         sizes = terms.sum(axis=1, keepdims=True)
-        if isinstance(evaluator, RBF):
+        if isinstance(evaluator, RBF | RBFByDifferences):
             # An exponent's rounding grows with the rows' spread, but differs from term to term.
             sizes += evaluator.largest_exponent * np.linalg.norm(terms, axis=1, keepdims=True)
         sizes = roots * sizes

@@ -16,8 +16,8 @@ from scipy import linalg
 from ...core.arrays import BLOCK_BYTES, EPSILON, Floats, Matrix, row_slices
 from ...core.threads import block_threads
 from .definite import require_definite
-from .functions import Evaluator, Kernel, evaluator_for
-from .tiles import TILE_BYTES, center_and_radius
+from .functions import Evaluator, Kernel, Linear
+from .tiles import TILE_BYTES, evaluator_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,9 @@ class Landmarks:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        center, radius = center_and_radius(self.Z, np.arange(self.Z.shape[0]))
-        # Centring would change the linear kernel's approximation.
-        return evaluator_for(self.kernel, center * (self.kernel.form == "rbf"), radius)
+        if self.kernel.form == "linear":  # Centring would change its approximation.
+            return Linear(self.kernel, np.zeros(self.Z.shape[1]))
+        return evaluator_for(self.kernel, self.Z, np.arange(self.Z.shape[0]))
 
     def _values(self) -> Callable[[Matrix], Floats]:
         """From X to K(X, Z)."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core.arrays import Floats, Indices, Matrix
 from ...core.threads import block_threads
-from .functions import Evaluator, Kernel, evaluator_for
-from .tiles import TILE_COLUMNS, center_and_radius, slices
+from .functions import Evaluator, Kernel
+from .tiles import TILE_COLUMNS, evaluator_for, slices
 
 
 class Expansion:
@@ -44,8 +44,7 @@ class Expansion:
     def _evaluator(self) -> Evaluator | None:
         if self._kernel.form == "precomputed":
             return None
-        extent = center_and_radius(self._vectors, np.arange(len(self._support)))
-        return evaluator_for(self._kernel, *extent)
+        return evaluator_for(self._kernel, self._vectors, np.arange(len(self._support)))
 
     @cached_property
     def _tiles(self) -> list[tuple[Callable[[Matrix], Floats], list[tuple[int, slice, Floats]]]]:

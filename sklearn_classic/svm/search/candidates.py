@@ -16,13 +16,13 @@ from scipy import sparse
 from ...core.arrays import Floats
 from ...core.candidates import Fitted, Fold, fits_together
 from ...core.validation.labels import Labels
-from ...core.validation.targets import check_targets, check_weights
-from ..base import k_and_c
-from ..dual.problem import Problems, Solutions
+from ..dual.problem import Problems, Solutions, regression_problem
 from ..dual.solve import Task, solve_tasks
 from ..dual.training_set import TrainingSet
+from ..gamma import Gamma
 from ..regressor import SVMRegressor
 from ..soft_margin import SoftMarginSVM
+from ..targets import Targets, checked_targets
 from .kernel_matrices import FoldKernels
 
 # Paths advance together while their kernel matrices take no more than this. Past it, a path's own
@@ -34,7 +34,7 @@ _ROUNDING_IN_TOLS = 10
 
 
 class _Seed(NamedTuple):
-    """A solved fit, from which one at another gamma and C can start."""
+    """A solved fit, from which one at another gamma and C can start. See `_gamma_size`."""
 
     gamma: float
     C: float
@@ -45,13 +45,14 @@ class _Seed(NamedTuple):
 class _Path:
     """The fits of one fold, gamma and epsilon. `indices` are their candidates, by growing C.
 
-    All paths of a fold share one list of `seeds`, which holds the first fit of each.
+    All paths of a fold share the `models` that are yet to be fitted, by candidate, and one list of
+    `seeds`, which holds the first fit of each path.
     """
 
     fold_index: int
     fold: Fold
-    targets: Any  # Labels, or the numbers of a regression.
-    weights: Floats
+    models: dict[int, Any]
+    targets: Labels | Targets
     training: TrainingSet
     test_kernel: Floats | None
     seeds: list[_Seed]
@@ -66,8 +67,13 @@ def fit_candidates(candidates: Sequence[Any], folds: Sequence[Fold]) -> Iterator
     waiting: list[_Path] = []
     used = 0
     for fold_index, fold in enumerate(folds):
-        targets, weights = _checked_targets(candidates[0], fold)
-        indices = _candidates_by_growing_c(candidates, weights)
+        targets = _checked_targets(candidates[0], fold)
+        if isinstance(targets, Targets) and targets.has_wild_values:
+            continue  # These may need several solves, which the regressor's own fit gives them.
+        models = dict(enumerate(map(fold.new_model, candidates)))
+        for model in models.values():
+            model._choose_settings(targets)
+        indices = _paths_by_gamma(models)
         n_bytes = 8 * fold.X.shape[0] * (fold.X.shape[0] + fold.X_test.shape[0])
         kernels = None
         seeds: list[_Seed] = []
@@ -76,59 +82,62 @@ def fit_candidates(candidates: Sequence[Any], folds: Sequence[Fold]) -> Iterator
         for gamma, by_epsilon in indices.items():
             model = fold.new_model(candidates[0])
             model.gamma, model.verbose = gamma, False
-            training, test_kernel = model._training_set(fold.X, weights), None
+            training, test_kernel = model._training_set(fold.X, targets.weights), None
             if kernels and (matrices := kernels.at(training.kernel, overwrite=not waiting)):
                 training = replace(training, kernel_matrix=matrices.train, confirm=False)
                 test_kernel = matrices.test
-            shared = fold_index, fold, targets, weights, training, test_kernel, seeds
+            shared = fold_index, fold, models, targets, training, test_kernel, seeds
             waiting += [_Path(*shared, own) for own in by_epsilon.values()]
             used += n_bytes
             if used + n_bytes > min(_BYTES_TOGETHER, cache_bytes):
-                yield from _follow(candidates, waiting)
+                yield from _follow(waiting)
                 waiting, used = [], 0
-    yield from _follow(candidates, waiting)
+    yield from _follow(waiting)
 
 
-def _checked_targets(candidate: Any, fold: Fold) -> tuple[Any, Floats]:
+def _checked_targets(candidate: Any, fold: Fold) -> Labels | Targets:
     n_rows = fold.X.shape[0]
     if isinstance(candidate, SVMRegressor):
-        targets = check_targets(fold.y, n_rows, multi_output=False)
-        return targets, check_weights(fold.sample_weight, n_rows)
-    labels = fold.new_model(candidate)._check_labels(fold.y, n_rows, fold.sample_weight)
-    return labels, labels.weights
+        return checked_targets(fold.y, fold.sample_weight, n_rows)
+    labels: Labels = fold.new_model(candidate)._check_labels(fold.y, n_rows, fold.sample_weight)
+    return labels
 
 
-def _candidates_by_growing_c(
-    candidates: Sequence[Any], weights: Floats
-) -> dict[float | str, dict[float, list[int]]]:
-    """The candidates of each gamma and epsilon. Like gammas are adjacent, from the largest down."""
-    indices: dict[float | str, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
-    Cs = [k_and_c(candidate.k, candidate.C, weights)[1] for candidate in candidates]
-    for index in np.argsort(Cs, kind="stable").tolist():
-        indices[candidates[index].gamma][getattr(candidates[index], "epsilon", 0.0)].append(index)
-    gammas = sorted(indices, key=lambda gamma: 0 if isinstance(gamma, str) else -gamma)
-    return {gamma: indices[gamma] for gamma in gammas}
+def _paths_by_gamma(models: dict[int, Any]) -> dict[Any, dict[float, list[int]]]:
+    """The indices of each gamma and epsilon, by growing C. Gammas run from the largest down."""
+    indices: dict[Any, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, model in sorted(models.items(), key=lambda item: item[1].C_):
+        gamma = tuple(model.gamma) if np.ndim(model.gamma) else model.gamma
+        indices[gamma][getattr(model, "epsilon_", 0.0)].append(index)
+    return {gamma: indices[gamma] for gamma in sorted(indices, key=_gamma_size, reverse=True)}
 
 
-def _follow(candidates: Sequence[Any], paths: Sequence[_Path]) -> Iterator[Fitted]:
+def _gamma_size(gamma: Gamma) -> float:
+    """One number by which to compare gammas, or 0 for one that is yet to be read from X."""
+    return 0.0 if gamma is None or isinstance(gamma, str) else float(np.mean(gamma))
+
+
+def _follow(paths: Sequence[_Path]) -> Iterator[Fitted]:
     for step in range(max((len(path.indices) for path in paths), default=0)):
         active = [path for path in paths if step < len(path.indices)]
-        models = [path.fold.new_model(candidates[path.indices[step]]) for path in active]
+        models = [path.models.pop(path.indices[step]) for path in active]
         tasks = [_next_task(model, path) for model, path in zip(models, active, strict=True)]
         for path, task, found in zip(active, tasks, solve_tasks(tasks), strict=True):
             path.last = task.problems, found
             if step == 0 and path.test_kernel is not None:
-                path.seeds.append(_Seed(path.training.kernel.gamma, models[0].C_, found.beta))
+                gamma = _gamma_size(path.training.kernel.gamma)
+                path.seeds.append(_Seed(gamma, models[0].C_, found.beta))
             yield _fitted(models.pop(0), path, path.indices[step])
 
 
 def _next_task(model: Any, path: _Path) -> Task:
     """The model's problems, to be solved from their solutions at the last, smaller C."""
-    model.k_, model.C_ = k_and_c(model.k, model.C, path.weights)
-    if isinstance(path.targets, Labels):
-        problems = model._problems(path.targets)
+    targets = path.targets
+    if isinstance(targets, Labels):
+        problems = model._problems(targets)
     else:
-        problems = model._problem(path.targets, path.weights)
+        costs = model.C_ * targets.weights
+        problems = regression_problem(targets.values, costs, model.epsilon_, targets.spread)
     if path.last is None:
         return Task(path.training, problems, _nearest_start(path, model.C_, problems))
     last, beta = path.last[0], path.last[1].beta
@@ -151,7 +160,7 @@ def _nearest_start(path: _Path, C: float, problems: Problems) -> Floats | None:
     """A start from the seed nearest in log gamma and log C. The solver makes it feasible."""
     if not path.seeds:
         return None
-    gamma = path.training.kernel.gamma
+    gamma = _gamma_size(path.training.kernel.gamma)
     seed = min(path.seeds, key=lambda seed: np.abs(np.log([seed.gamma / gamma, seed.C / C])).sum())
     # A multiplier at its bound stays there. The others are of the order of 1 / gamma where gamma is
     # small, and of 1 where it is large, so they are scaled by the geometric mean of the two.

@@ -15,8 +15,10 @@ from ...model_selection.cross_validated import CV_RULES, CrossValidated, Sample
 from ...model_selection.relay import each_warning_once
 from ...model_selection.scoring import Metric
 from ..classifier import SupportVectorClassifier
+from ..dual.training_set import TrainingSet
+from ..gamma import GAMMA, Gamma, plain_gamma
 from ..soft_margin import SoftMarginSVM
-from .grid import spaced_ks
+from .grid import GAMMA_MULTIPLES, spaced_ks
 
 
 class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
@@ -30,8 +32,9 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
     ks : int or sequence of float, default=10
         The values of k to try, or how many to space evenly on a scale of logarithms. Under "rbf"
         those run from C = 0.01 to 1000; under other kernels they follow the units of X.
-    gammas : sequence of float, "scale" or "auto", default=None
-        The values of gamma to try. None keeps `gamma`.
+    gammas : sequence, default=None
+        The values of `gamma` to try. None keeps `gamma`. With neither, "rbf" tries 1/16, 1/4, 1
+        and 4 times the default gamma of all the rows.
     cv : int, splitter or iterable, default=5
         The folds, as in ``GridSearchCV``. A number gives stratified ones, not shuffled.
     scoring : str or callable, default=None
@@ -45,15 +48,17 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
 
     Attributes
     ----------
-    k_, gamma_ : float
+    k_ : float
+    gamma_ : float, ndarray of shape (n_features,) or None
         The values chosen. Of equal scores the first in `cv_results_` wins.
     best_params_ : dict
-        The same as parameters of `SoftMarginSVM`: ``k``, and ``gamma`` if `gammas` is given.
+        The same as parameters of `SoftMarginSVM`: ``k``, and ``gamma`` if it was searched.
     best_score_ : float
         Their mean score on the held-out rows.
     cv_results_ : dict of arrays
-        ``params``, ``param_k``, ``param_gamma`` (if `gammas` is given), ``split0_test_score`` and
-        so on, ``mean_test_score``, ``std_test_score`` and ``rank_test_score``.
+        ``params``, ``param_k``, ``param_gamma`` (if it was searched), ``split0_test_score`` and
+        so on, ``mean_test_score``, ``std_test_score`` and ``rank_test_score``. Where multiples of
+        the default gamma were tried, ``gamma_multiple`` holds each candidate's.
     converged_ : bool
         Whether every fit, of the search too, reached `tol`.
     classes_, C_, support_, dual_coef_, intercept_, duality_gap_, ...
@@ -83,20 +88,20 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
         **SupportVectorClassifier._rules,
         **CV_RULES,
         "ks": integer(1) | sequence_of(POSITIVE),
-        "gammas": sequence_of(SupportVectorClassifier._rules["gamma"]) | NONE,
+        "gammas": sequence_of(GAMMA) | NONE,
     }
 
     def __init__(
         self,
         ks: int | Sequence[float] = 10,
         *,
-        gammas: Sequence[float | str] | None = None,
+        gammas: Sequence[Gamma] | None = None,
         cv: Any = 5,
         scoring: str | Callable[..., float] | None = None,
         loss: str = "hinge",
         multi_class: str = "ovo",
         kernel: str | Callable[[Any, Any], Any] = "linear",
-        gamma: float | str = "scale",
+        gamma: Gamma = None,
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-4,
@@ -158,19 +163,28 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
             ks = np.array(self.ks, dtype=float)
         else:
             ks = spaced_ks(int(self.ks), training, labels.weights)  # type: ignore[arg-type]
-        candidates = list(ParameterGrid({"k": ks.tolist(), **self._gamma_grid()}))
+        candidates = list(ParameterGrid({"k": ks.tolist(), **self._gamma_grid(training)}))
         cache_size = self.cache_size / effective_n_jobs(self.n_jobs)
         model = self._plain(SoftMarginSVM, cache_size=cache_size, n_jobs=None, verbose=False)
         routed = self._route(Metric.of(self, "accuracy"), sample, groups, params)
         outcomes = self._cross_validate(model, candidates, sample, self.cv, *routed)
+        if self._searches_multiples:  # In the grid, gamma changes more slowly than k.
+            self.cv_results_["gamma_multiple"] = np.repeat(GAMMA_MULTIPLES, len(ks))
         self._refit(SoftMarginSVM, sample, outcomes)
         return self
 
-    def _gamma_grid(self) -> dict[str, list[float | str]]:
+    @property
+    def _searches_multiples(self) -> bool:
+        """Whether the gammas to try are multiples of the default one."""
+        return self.kernel == "rbf" and self.gammas is None and self.gamma is None
+
+    def _gamma_grid(self, training: TrainingSet) -> dict[str, list[Gamma]]:
+        if self._searches_multiples:
+            return {"gamma": [multiple * training.kernel.gamma for multiple in GAMMA_MULTIPLES]}
         if self.gammas is None:
             return {}
         if self.kernel not in ("rbf", "poly"):
             warn("gammas has no effect unless kernel is 'rbf' or 'poly'.")
             return {}
         warn_unused(self, ["gamma"], "when gammas is given")
-        return {"gamma": [str(g) if isinstance(g, str) else float(g) for g in self.gammas]}
+        return {"gamma": [plain_gamma(gamma) for gamma in self.gammas]}

@@ -1,4 +1,4 @@
-"""The values of k that a search tries by default."""
+"""The values of k and gamma that a search tries by default."""
 
 import operator
 
@@ -12,6 +12,8 @@ from ..kernels.gram import Gram
 
 # The ends of the default grid, as C times the variance of the rows in the kernel's space.
 _LEAST_C, _MOST_C = 1e-2, 1e3
+# Each step halves the kernel's width. The widest comes first, so that it wins a tie.
+GAMMA_MULTIPLES = (1 / 16, 1 / 4, 1.0, 4.0)
 
 
 def spaced_ks(count: int, training: TrainingSet, weights: Floats) -> Floats:

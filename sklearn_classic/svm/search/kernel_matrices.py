@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Floats, Matrix
+from ...core.arrays import EPSILON, Floats, Matrix
 from ...core.threads import block_threads
-from ..kernels.functions import RBF, Kernel, evaluator_for, exponential
+from ..kernels.functions import RBF, Kernel, exponential
 from ..kernels.gram import MOST_IN_FLOAT64
-from ..kernels.tiles import TILE_BYTES, TILE_COLUMNS, augment_rows, center_and_radius, slices
+from ..kernels.tiles import TILE_BYTES, TILE_COLUMNS, augment_rows, evaluator_for, slices
+
+# Two multiples of one array are in proportion to within a few roundings.
+_RATIO_ROUNDING = 8 * EPSILON
 
 
 class KernelMatrices(NamedTuple):
@@ -30,9 +33,8 @@ class FoldKernels:
         n_bytes = n_rows * (n_rows + n_held_out) * np.dtype(self._dtype).itemsize
         self._fits = n_bytes <= room_bytes
         self._keeps_distances = n_gammas > 1 and 2 * n_bytes <= room_bytes
-        self._extent = center_and_radius(X, np.arange(n_rows))
-        # The first gamma, with its exponents −gamma·‖x − z‖².
-        self._first: tuple[float, KernelMatrices] | None = None
+        # The first gamma, with its exponents −Σ gammaⱼ·(xⱼ − zⱼ)². They serve for its multiples.
+        self._first: tuple[float | Floats, KernelMatrices] | None = None
         self._last: KernelMatrices | None = None
 
     def at(self, kernel: Kernel, *, overwrite: bool) -> KernelMatrices | None:
@@ -40,17 +42,24 @@ class FoldKernels:
 
         With `overwrite` they take the place of the last ones, as new memory is slow to touch.
         """
-        evaluator = evaluator_for(kernel, *self._extent)
-        if not (self._fits and isinstance(evaluator, RBF)):
+        if not self._fits:
+            return None
+        X = self._rows[0]
+        evaluator = evaluator_for(kernel, X, np.arange(X.shape[0]))
+        if not isinstance(evaluator, RBF):
             return None
         if self._dtype == np.float32 and not evaluator.allows_float32:
             return None
         self._last = out = self._last if overwrite and self._last else self._empty()
         if self._first is None and self._keeps_distances:
             self._first = kernel.gamma, self._exponents(evaluator, self._empty())
-        gamma, exponents = self._first or (kernel.gamma, self._exponents(evaluator, out))
+        if self._first and (factor := _common_ratio(kernel.gamma, self._first[0])):
+            exponents = self._first[1]
+        else:
+            factor = 1.0
+            exponents = self._exponents(evaluator, out)
         for source, target in zip(exponents, out, strict=True):
-            _by_strips(partial(_exponentiate, source, kernel.gamma / gamma), target)
+            _by_strips(partial(_exponentiate, source, factor), target)
         return out
 
     def _empty(self) -> KernelMatrices:
@@ -66,6 +75,12 @@ class FoldKernels:
             against = evaluator.exponents_against(others)
             _by_strips(partial(_multiply, against, augmented[0]), target)
         return out
+
+
+def _common_ratio(gamma: float | Floats, other: float | Floats) -> float | None:
+    """gamma / other, or None if that differs from column to column."""
+    ratio = float(np.max(gamma) / np.max(other))
+    return ratio if np.allclose(gamma, ratio * other, rtol=_RATIO_ROUNDING, atol=0) else None
 
 
 def _multiply(against: Callable[[Matrix], Floats], rows: Matrix, strip: slice, out: Floats) -> None:

@@ -1,0 +1,91 @@
+"""A regression's targets: their robust spread, and a fit whose tolerance wild ones cannot spoil."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..core.arrays import Data, Floats
+from ..core.validation.targets import check_targets, check_weights
+from .dual.problem import Problems, Solutions, regression_problem
+from .dual.solve import solve
+from .dual.training_set import TrainingSet
+
+# The spread is read from this quantile of the distances from the median. So up to a fifth of the
+# targets may be wild. The median distance would miss a long tail, or a smaller second cluster.
+_LEVEL = 0.8
+# That quantile for a standard normal variable, whose spread is then its standard deviation.
+_NORMAL_DISTANCE = float(ndtri((1 + _LEVEL) / 2))
+# A target is wild beyond this many spreads from the median. A model seldom reaches so far.
+_WILD = 100.0
+# Weights or multipliers that differ by less than this share are equal but for rounding.
+_TIE = 1e-10
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The `values` of y with their `weights`, their median, and their spread.
+
+    The spread is a standard deviation that ignores wild values, or 1 if y is constant.
+    """
+
+    values: Floats
+    weights: Floats
+    median: float
+    spread: float
+
+    @property
+    def has_wild_values(self) -> bool:
+        return bool((self.clipped(_WILD) != self.values)[self.weights > 0].any())
+
+    def clipped(self, n_spreads: float) -> Floats:
+        """The values, brought within so many spreads of the median."""
+        reach = n_spreads * self.spread
+        return self.values.clip(self.median - reach, self.median + reach)
+
+
+def checked_targets(y: Data, sample_weight: Data, n_rows: int) -> Targets:
+    """Check the arguments of `fit`, and measure y."""
+    values = check_targets(y, n_rows, multi_output=False)
+    weights = check_weights(sample_weight, n_rows)
+    median = _weighted_quantile(values, weights, 0.5)
+    distances = np.abs(values - median)
+    # Targets at the median are left out, or a y that is mostly 0 would have no spread.
+    differs = (distances > 0) & (weights > 0)
+    if not differs.any():
+        return Targets(values, weights, median, spread=1.0)
+    distance = _weighted_quantile(distances[differs], weights[differs], _LEVEL)
+    return Targets(values, weights, median, spread=distance / _NORMAL_DISTANCE)
+
+
+def solve_regression(
+    training: TrainingSet, targets: Targets, C: float, epsilon: float
+) -> tuple[Problems, Solutions]:
+    """The optimum for `targets`, and the problem with clipped targets that gave it.
+
+    The loss of one 9999999999 would dwarf the objective, so that any model had a small relative
+    gap. But a row whose multiplier is at its bound pulls no harder from further away. So if that
+    holds for every clipped row, the optimum is that of the true targets, whose gap is no larger.
+    """
+    costs = C * targets.weights
+    n_spreads = _WILD
+    while True:
+        clipped = targets.clipped(n_spreads)
+        problem = regression_problem(clipped, costs, epsilon, targets.spread)
+        solution = solve(training, problem)
+        beta = np.bincount(problem.rows, solution.beta, len(costs))
+        sides = np.sign(targets.values - clipped)
+        is_at_bound = sides * beta >= (1 - _TIE) * costs
+        if is_at_bound[sides != 0].all():
+            return problem, solution
+        # Squaring ends within a few rounds, however far the targets are.
+        n_spreads *= n_spreads
+
+
+def _weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
+    """The value that has the share `level` of the weight below it, or the middle of two such."""
+    order = values.argsort()
+    cumulative = weights[order].cumsum()
+    ends = cumulative.searchsorted(level * cumulative[-1] * np.array([1 - _TIE, 1 + _TIE]))
+    low, high = values[order[ends]]
+    return float(low + (high - low) / 2)
