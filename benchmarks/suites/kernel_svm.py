@@ -83,7 +83,7 @@ def regressors() -> Job:
 
 
 def outlier_detectors() -> Job:
-    X, params = standardised("magic")[0], {"nu": 0.1, **_SHARED}
+    X, params = standardised("magic")[0], {"nu": 0.1, "gamma": "scale", **_SHARED}
 
     def gap(model: Any) -> float:
         beta, values = model.dual_coef_[0], _sums(model, X, [len(model.support_)]).ravel()
@@ -120,6 +120,27 @@ def threads_and_cache() -> Rows:
     ]
 
 
+def cost_of_the_svm_defaults() -> Rows:
+    """Fits of raw tables with no arguments, beside fits that are given what those chose."""
+    tables = {
+        SoftMarginSVM: ["wine", "breast cancer", "digits", "attrition", "magic"],
+        SVMRegressor: ["diabetes", "ames"],
+    }
+    rows = [["model", "table", "no arguments", "given its choices", "ratio"]]
+    for kind, names in tables.items():
+        for name in names:
+            X, y = raw(name, 3000)
+            make = partial(kind, kernel="rbf")
+            model = make().fit(X, y)
+            chosen = {"gamma", "C", "epsilon"} & model.get_params().keys()
+            given = partial(make, **{each: getattr(model, f"{each}_") for each in chosen})
+            job = Job({"default": fitting(make, X, y), "given": fitting(given, X, y)})
+            times = [trial.seconds for trial in race(job).values()]
+            ratio = f"{times[0] / times[1]:.2f}"
+            rows.append([f"`{kind.__name__}`", name, *map(duration, times), ratio])
+    return rows
+
+
 def _scaled(name: str, n_rows: int | None = None, **params: Any) -> Callable[[], Job]:
     return lambda: classifiers(standardised(name, n_rows), **params)
 
@@ -150,4 +171,4 @@ CASES = [
     Case(_PREDICT, "one row of digits", partial(predictions, 1)),
     Case(_PREDICT, "all of digits", partial(predictions, 1797)),
 ]
-STUDIES = [threads_and_cache]
+STUDIES = [threads_and_cache, cost_of_the_svm_defaults]

@@ -44,7 +44,8 @@ class SVMRegressor(Regressor, KernelMachine):
     epsilon_ : float
         The value used.
     k_, C_, gamma_, support_vectors_, n_support_, coef_, intercept_, margin_, duality_gap_
-        As in `SoftMarginSVM` with a single pair of classes.
+        As in `SoftMarginSVM` with a single pair of classes. Where y has wild values,
+        `duality_gap_` leaves out most of their loss, and so is above the true gap.
     n_iter_, converged_, stop_reason_, landmarks_, landmark_coef_
         Likewise.
 

@@ -37,6 +37,7 @@ class Sizes(NamedTuple):
     is_counted: bool = False
     out_of_core: bool = False
     needs_low_rank: bool = False
+    is_regression: bool = False
 
 
 class Plan(NamedTuple):
@@ -64,8 +65,10 @@ def choose_plan(sizes: Sizes) -> Plan:
         return Plan("dense", suits_smo, is_small)
     if suits_smo and is_small and sizes.stiffness <= _DENSE_STIFFNESS and not sizes.out_of_core:
         return Plan("dense", True, True)
-    # Conjugate gradients make many passes, which rows on disk cannot afford.
-    if suits_low_rank(n, d, math.inf if sizes.out_of_core else sizes.stiffness):
+    # Conjugate gradients make many passes, which rows on disk cannot afford. On a regression they
+    # are slow at any useful C.
+    avoids_iteration = sizes.out_of_core or sizes.is_regression
+    if suits_low_rank(n, d, math.inf if avoids_iteration else sizes.stiffness):
         return low_rank
     return Plan("matrix_free", not is_small, is_small)
 

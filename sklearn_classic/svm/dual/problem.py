@@ -49,6 +49,7 @@ class Problems:
     total: float = 0.0
     least_objective: float = 0.0
     score_unit: float = 1.0
+    is_regression: bool = False
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -201,15 +202,16 @@ def regression_problem(
     rows = np.flatnonzero(costs > 0)
     targets, costs, zeros = targets[rows], costs[rows], np.zeros(len(rows))
     if epsilon == 0:
-        return Problems(np.array([len(rows)]), rows, -targets, -costs, costs, score_unit=spread)
-    return Problems(
-        np.array([2 * len(rows)]),
-        np.concatenate([rows, rows]),
-        np.concatenate([epsilon - targets, -epsilon - targets]),
-        np.concatenate([zeros, -costs]),
-        np.concatenate([costs, zeros]),
-        score_unit=spread,
-    )
+        linear = -targets
+        lower = -costs
+        upper = costs
+    else:
+        rows = np.concatenate([rows, rows])
+        linear = np.concatenate([epsilon - targets, -epsilon - targets])
+        lower = np.concatenate([zeros, -costs])
+        upper = np.concatenate([costs, zeros])
+    sizes = np.array([len(rows)])
+    return Problems(sizes, rows, linear, lower, upper, score_unit=spread, is_regression=True)
 
 
 def one_class_problem(weights: Floats, nu: float, kernel_size: float) -> Problems:

@@ -98,7 +98,7 @@ def _planned(task: Task) -> _Planned:
     if training.is_linear and training.centred:
         cost = problems.costs.max() / problems.score_unit
         stiffness = float(cost * training.design.moments.variance.sum())
-    sizes = partial(_sizes, training, stiffness)
+    sizes = partial(_sizes, task, stiffness)
     plan = choose_plan(sizes(largest, len(training.rows), False))
     plans = [plan] * len(problems)
     # Repeated rows cost the low-rank back end less than finding them would.
@@ -120,8 +120,9 @@ def _planned(task: Task) -> _Planned:
 
 
 def _sizes(
-    training: TrainingSet, stiffness: float | None, size: int, n_rows: int, has_quick_rows: bool
+    task: Task, stiffness: float | None, size: int, n_rows: int, has_quick_rows: bool
 ) -> Sizes:
+    training = task.training
     return Sizes(
         size,
         min(size, n_rows),
@@ -131,6 +132,7 @@ def _sizes(
         is_counted=training.max_iter is not None,
         out_of_core=training.out_of_core,
         needs_low_rank=is_lazy(training.X) or training.landmarks is not None,
+        is_regression=task.problems.is_regression,
     )
 
 
