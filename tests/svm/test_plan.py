@@ -59,3 +59,7 @@ def test_a_stiff_problem_keeps_the_low_rank_back_end_on_more_columns():
 @pytest.mark.parametrize("n_columns", [2, 50])
 def test_a_tall_table_leaves_cvxopt_few_rows_but_more_than_its_columns(n_rows, n_columns):
     assert n_columns < choose_plan(linear(n_rows, n_columns)).n_near < n_rows / 10
+
+
+def test_a_regression_keeps_the_low_rank_back_end_on_more_columns():
+    assert choose_plan(linear(20_000, 500, is_regression=True)).backend == "low_rank"
