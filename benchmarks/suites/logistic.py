@@ -5,12 +5,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import logsumexp
+from sklearn.datasets import load_wine
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_classic import LogisticClassifier
+from sklearn_classic.core.units import column_units
 
-from ..case import Case, Job, fitting
+from ..case import Case, Job, Rows, fitting, race
+from ..datasets import raw_table, tf_idf
 from ..peers import imported, logistic_params
 from ..tables import Table, correlated, embeddings, raw
 from ..trial import Prepare
@@ -78,4 +83,47 @@ CASES = [
     Case(_L1, "a9a, sparse", lambda: fits(raw("a9a"), 1)),
     Case(_L1, "imdb text", lambda: fits(raw("imdb"), 1, skglm=_skglm)),
 ]
-STUDIES = []
+
+
+def _largest_artists() -> Table:
+    X, y = tf_idf("tate", n_words=1500)
+    artists, counts = np.unique(y, return_counts=True)
+    rows = np.flatnonzero(np.isin(y, artists[np.argsort(-counts, kind="stable")[:30]]))
+    rows = np.random.default_rng(0).permutation(rows)[:770]
+    return X[rows], y[rows]
+
+
+def _short_titles() -> Table:
+    """TF-IDF of four words a row, by Zipf's law. Three words in ten depend on the class."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 34, 2000)
+    shifts = 7 * y[:, None] * (rng.random((len(y), 4)) < 0.3)
+    words = (rng.zipf(1.3, shifts.shape) % 3000 + shifts).ravel()
+    counts = sparse.csr_array((np.ones(len(words)), (np.arange(len(y)).repeat(4), words)))
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def separated_classes() -> Rows:
+    """The time of a fit with no arguments, beside that of `C=1` on the columns that it divides."""
+    tables: dict[str, Table] = {
+        "tate text, 30 classes": _largest_artists(),
+        "Ames, 28 neighbourhoods": raw_table("ames", "Neighborhood"),
+        "short titles, 34 classes": _short_titles(),
+        "credit": raw_table("credit", "Status"),
+        "breast cancer": raw("breast cancer"),
+        "wine": load_wine(return_X_y=True),
+    }
+    rows: Rows = [["table", "no arguments, ms", "`C=1`, ms", "ratio"]]
+    for name, (X, y) in tables.items():
+        units = column_units(X, np.ones(len(y)))
+        divided = X if units.shared else X / units.divisors
+        contenders = {
+            "default": fitting(LogisticClassifier, X, y),
+            "given": fitting(partial(LogisticClassifier, C=1), divided, y),
+        }
+        default, given = (trial.seconds for trial in race(Job(contenders)).values())
+        rows.append([name, f"{1e3 * default:.0f}", f"{1e3 * given:.0f}", f"{default / given:.1f}"])
+    return rows
+
+
+STUDIES = [separated_classes]

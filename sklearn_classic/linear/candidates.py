@@ -86,7 +86,7 @@ def fit_logistic(
         with single_threaded_blas():
             design = design_for(first, fold.X, labels.weights)
             options = penalty_options(first, design.moments)
-            settings = [candidate._settings(labels, options) for candidate in candidates]
+            settings = [each._settings(each._given_k(labels), options) for each in candidates]
             ks = np.array([each.k for each in settings], dtype=float)
             for _, path in _paths(ks, ratios):
                 loss = loss_for(len(labels.classes), settings[path[0]].has_exact_zeros)

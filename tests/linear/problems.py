@@ -76,7 +76,7 @@ def steepest_slope(model, X, residuals, weights=None, k=None):
         slopes, variance = residuals.T @ X - np.outer(total, mean), shares @ X**2 - mean**2
     else:
         slopes, variance = residuals.T @ (X - mean), shares @ (X - mean) ** 2
-    k = model.k if k is None else k
+    k = (model.k or 0) if k is None else k
     slopes = (slopes + 2 * k * model.coef_) / np.sqrt(variance + k + (variance == 0))
     return max(np.abs(slopes).max(), np.abs(total).max() * model.fit_intercept)
 

@@ -235,7 +235,7 @@ def test_an_offset_enters_the_scores(params, shape):
     assert_allclose(model.predict_proba(X, offset=offset)[:, 1], expit(scores))
     assert (model.predict(X, offset=offset) == (scores > 0)).all()
     gradient, w = (expit(scores) - y) @ np.c_[np.ones(len(y)), X] / len(y), model.coef_[0]
-    penalty = 2 * model.k * (np.sign(w) if model.l1_ratio else w)
+    penalty = 2 * model.k_ * (np.sign(w) if model.l1_ratio else w)
     assert_allclose((gradient + np.r_[0, penalty])[np.r_[True, w != 0]], 0, atol=1e-7)
 
 

@@ -48,8 +48,9 @@ def assert_optimal(model, X, y, weights, tol=1e-7):
         slopes = softmax(scores, axis=1) - np.eye(W.shape[1])[y]
     slopes *= weights[:, None] / weights.sum()
     factors = 1 if model.penalty_factor is None else np.array(model.penalty_factor)[:, None]
-    l1 = 2 * model.k * model.l1_ratio * factors
-    gradient = X.T @ slopes + 2 * model.k * (1 - model.l1_ratio) * factors * W
+    k = model.k or 0
+    l1 = 2 * k * model.l1_ratio * factors
+    gradient = X.T @ slopes + 2 * k * (1 - model.l1_ratio) * factors * W
     at_zero = (-gradient if model.positive else abs(gradient)) - l1
     assert np.where(W == 0, at_zero, abs(gradient + l1 * np.sign(W))).max() < tol
     assert abs(slopes.sum(axis=0)).max() < tol

@@ -39,7 +39,7 @@ def endometrial(dataset):
 @pytest.mark.parametrize("solver", ["newton", "gd"])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_flag_that_only_positives_have_is_named_with_both_cures(solver):
-    with pytest.warns(SeparationWarning, match="by column 0,.*k > 0.*firth=True"):
+    with pytest.warns(SeparationWarning, match=r"by column 0 \(6 rows\),.*k > 0.*firth=True"):
         assert LogisticClassifier(solver=solver).fit(FLAG, OUTCOME).separated_
 
 
@@ -51,7 +51,7 @@ def test_both_cures_are_silent_and_firths_slope_is_ln_13():
 
 
 def test_endometrial_is_separated_by_nv_alone(dataset):
-    with pytest.warns(SeparationWarning, match="by column 'NV', so"):
+    with pytest.warns(SeparationWarning, match=r"by column 'NV' \(13 rows\), so"):
         LogisticClassifier().fit(*endometrial(dataset))
 
 
@@ -77,11 +77,11 @@ def test_the_verdict_is_that_of_the_linear_programme(seed, n_rows, n_columns, n_
 
 
 @pytest.mark.parametrize("load", [load_iris, load_breast_cancer])
-def test_the_answer_is_the_optimum_under_the_stated_ridge(load):
+def test_a_given_k_of_0_has_the_optimum_under_the_stated_ridge(load):
     X, y = load(return_X_y=True)
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     with pytest.warns(SeparationWarning, match="k=1e-08"):
-        raw, standardised = LogisticClassifier().fit(X, y), LogisticClassifier().fit(Z, y)
+        raw, standardised = LogisticClassifier(0).fit(X, y), LogisticClassifier(0).fit(Z, y)
     assert logistic_slope(standardised, Z, y, k=1e-8) < 1e-13
     assert_allclose(raw.coef_ * X.std(axis=0), standardised.coef_, rtol=1e-6)
     assert raw.converged_
@@ -94,7 +94,7 @@ def test_one_row_with_a_column_of_its_own_is_found_among_many(shape, store):
     X, y, _ = classification(0, *shape)
     X = in_raw_units(X)
     X[:, 2] = np.arange(len(X)) == 17
-    with pytest.warns(SeparationWarning, match="by column 2, so"):
+    with pytest.warns(SeparationWarning, match=r"by column 2 \(1 row\), so"):
         LogisticClassifier().fit(store(X), y)
 
 

@@ -62,7 +62,7 @@ def test_logistic_regression(text):
 def test_unpenalised_logistic_regression_finds_that_text_is_separated(text):
     X, y = text
     with in_little_memory(), pytest.warns(SeparationWarning):
-        model = LogisticClassifier().fit(X, y)
+        model = LogisticClassifier(k=0).fit(X, y)
     assert model.converged_
     assert model.score(X, y) > 0.999
 
@@ -148,7 +148,7 @@ def test_a_wide_ridge_keeps_its_square_matrix_out_of_a_pickle(store):
 def test_sparse_rows_reach_the_ridge_of_separated_classes_without_a_hessian():
     X, y = word_counts(300, 1500)
     with pytest.warns(SeparationWarning):
-        model = LogisticClassifier().fit(X, y > 0)
+        model = LogisticClassifier(k=0).fit(X, y > 0)
     spreads = X.toarray().std(axis=0)
     slopes = (model.predict_proba(X)[:, 1] - (y > 0)) @ X / 300
     assert_allclose(slopes, -2e-8 * spreads**2 * model.coef_[0], atol=1e-13)

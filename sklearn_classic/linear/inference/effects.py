@@ -111,14 +111,16 @@ def marginal_effects(
             raise ValueError("offset is for logistic regression. Subtract it from y instead.")
     variables = _Variables(X, preprocessing, final, fit.covariance.scaling.intercept)
     Z = variables.design(variables.X)
+    separating = None
+    if is_logistic and fit.separating is not None:
+        coef, intercept = fit.separating
+        separating = np.append(intercept, coef)[-Z.shape[1] :]
     average = _Average(
         estimates,
         check_weights(sample_weight, len(Z)),
         0.0 if offset is None else check_row_values(offset, len(Z), "offset"),
         is_logistic,
-        np.append(final.intercept_, final.coef_)[-Z.shape[1] :]
-        if is_logistic and fit.is_separated
-        else None,
+        separating,
     )
     if feature_names is None and variables.frame is not None:
         feature_names = variables.frame.columns
@@ -222,7 +224,7 @@ class _Average:
     weights: Floats
     offset: Floats | float
     is_logistic: bool
-    # Under separation: the model's own coefficients, which are large where they separate.
+    # Under separation: coefficients that are large where they separate.
     separating: Floats | None
 
     def slope(self, Z: Floats, derivative: Floats, is_known: Mask) -> tuple[float, Floats]:

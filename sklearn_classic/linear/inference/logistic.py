@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, xlogy
 
-from ...core.arrays import Floats, Indices, Mask
+from ...core.arrays import Floats, Indices, Mask, Matrix
 from ...core.design import Design
 from ...core.design.blocks import Scaling
 from ...core.design.moments import Moments
@@ -16,7 +16,8 @@ from ..factorization.qr import factorize
 from ..logistic.losses import RowTerms, loss_for
 from ..logistic.objective import Objective
 from ..logistic.records import Settings, Solution
-from ..logistic.solver import solve
+from ..logistic.separation import Separation
+from ..logistic.solver import maximum_likelihood
 from .base import Request, is_unchanged, other_rows_error, same_moments
 from .covariance import Covariance, raw_scores
 from .hypotheses import Likelihood
@@ -28,6 +29,8 @@ _SEPARATED = (
     "they separate the classes in some rows, so their size has no bound, or their columns depend "
     "on each other. The other terms come from the remaining rows. To estimate all, set firth=True."
 )
+# At these log-odds a probability has rounded to 1.
+_CERTAIN = 40.0
 
 
 def inference_state(solution: Solution) -> dict[str, Any] | None:
@@ -36,8 +39,9 @@ def inference_state(solution: Solution) -> dict[str, Any] | None:
     None if the fit was too wide for it, or if separation leaves nothing to estimate.
     """
     objective, design = solution.objective, solution.objective.design
-    if objective.n_terms > MAX_TERMS or (rest := _without_separated_rows(solution)) is None:
+    if objective.n_terms > MAX_TERMS or (limit := _without_separated_rows(solution)) is None:
         return None
+    rest, separations = limit
     covariance, estimable, mean_loss = covariance_at(rest.objective, rest.result)
     state = {
         "columns": asdict(design.moments),
@@ -58,34 +62,52 @@ def inference_state(solution: Solution) -> dict[str, Any] | None:
     coef, intercept = remaining.scaling.to_caller(rest.result.theta)
     return state | {
         "limit": (coef.T, intercept),
+        "separating": _near_supremum(objective, coef[:, 0], intercept[0], separations),
         "mean_loss": mean_loss * remaining.total_weight / design.total_weight,
         "rank": factorize(design).rank,
     }
 
 
-def _without_separated_rows(solution: Solution) -> Solution | None:
-    """The fit to the rows that no direction separates, or None if there is no such fit.
+def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separation]] | None:
+    """The fit to the rows that no direction separates, if any, and what removed the other rows.
 
     As the likelihood nears its supremum, the separated rows lose all their loss and information,
     and the other rows' scores tend to those of this fit. With more than two classes a row may be
     separated from only some of them, so it cannot be dropped.
     """
-    while separation := solution.separation:
-        objective, design = solution.objective, solution.objective.design
-        if separation.is_complete or objective.n_outputs > 1:
-            return None
-        moves = np.abs(design.dot(separation.direction)[:, 0]) * (design.weights > 0)
-        # The direction is approximate, so only the rows that it clearly moves go in each round.
-        weights = np.where(moves < moves.max() / 2, design.weights, 0)
+    objective, design = solution.objective, solution.objective.design
+    if solution.separation is None:
+        return solution, []
+    if objective.n_outputs > 1:
+        return None
+    separations: list[Separation] = []
+    found: Solution | Separation = solution.separation
+    while isinstance(found, Separation):
+        separations.append(replace(found, rows=found.rows & (design.weights > 0)))
+        weights = np.where(found.rows, 0, design.weights)
         if not np.bincount(objective.codes, weights).all():
             return None
-        rest = design.reweighted(weights)
-        solution = solve(
-            rest, objective.codes, objective.loss, Settings(0.0), offset=objective.offset
+        design = design.reweighted(weights)
+        found = maximum_likelihood(
+            design, objective.codes, objective.loss, Settings(0.0), offset=objective.offset
         )
-        if solution.separation is None and solution.result.reason != "tol":
-            return None
-    return solution
+    return (found, separations) if found.result.reason == "tol" else None
+
+
+def _near_supremum(
+    objective: Objective, coef: Floats, intercept: float, separations: list[Separation]
+) -> tuple[Floats, float]:
+    """Go from the other rows' fit along each direction, until the rows it separates are certain."""
+    design, signs = objective.design, 2.0 * objective.codes - 1
+    offset = 0.0 if objective.offset is None else objective.offset
+    # A direction may harm the rows that were removed before it, so theirs are added after it.
+    for separation in reversed(separations):
+        margins = (signs * (raw_scores(design, coef, intercept) + offset))[separation.rows]
+        moves = (signs * raw_scores(design, *separation.direction))[separation.rows]
+        length = np.max((_CERTAIN - margins)[moves > 0] / moves[moves > 0], initial=0)
+        coef = coef + length * separation.direction[0]
+        intercept += length * separation.direction[1]
+    return coef, float(intercept)
 
 
 def _null_loss(objective: Objective, offset: Floats) -> float:
@@ -115,13 +137,15 @@ class LogisticFit:
     """The result of `inference_state`, with the model's coefficients or their finite limit.
 
     `covariance` is the inverse information. `terms` has the raw coefficients of the log-odds of
-    each class against the first, in one vector.
+    each class against the first, in one vector. Under separation, `separating` has coefficients
+    and an intercept that score the separated rows as certain, and the other rows as the limit does.
     """
 
     def __init__(self, state: dict[str, Any], coef: Floats, intercept: Floats, firth: bool) -> None:
         self.state, self.firth = state, firth
         self.is_separated = "limit" in state
         self.coef, self.intercept = state.get("limit", (coef, intercept))
+        self.separating: tuple[Floats, float] | None = state.get("separating")
         self.loss = loss_for(len(state["class_totals"]))
         self.n_obs: float = state["columns"]["weight"]
         self.estimable: Mask = state["estimable"]
@@ -134,6 +158,15 @@ class LogisticFit:
         self.covariance = Covariance(scaling, state["root"] / np.sqrt(self.n_obs), null_space)
         table = np.column_stack([self.intercept, self.coef])[:, -scaling.width :]
         self.terms = (table if len(table) == 1 else table[1:] - table[0]).ravel()
+
+    def scores(self, X: Matrix) -> Floats:
+        """The log-odds of two classes that the reports describe, for rows in memory."""
+        coef, intercept = self.separating or (self.coef[0], self.intercept[0])
+        return X @ coef + intercept
+
+    def scores_and_variances(self, X: Matrix) -> Floats:
+        """A column of log-odds, and one of their variances."""
+        return np.column_stack([self.scores(X), self.covariance.score_variances(X)])
 
     def rows(
         self, design: Design, codes: Indices, offset: Floats | None, purpose: str

@@ -1,7 +1,6 @@
 """The methods of `LogisticClassifier` that give the uncertainty of its fit."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,8 @@ from ...core.reporting import warn
 from ...core.validation.labels import check_labels
 from ...core.validation.parameters import FRACTION
 from ...core.validation.targets import check_row_values, check_weights, in_memory
-from ..factorization.limits import check_n_terms
+from ..factorization.limits import MAX_RIDGE_TERMS, check_n_terms
 from .base import Inference, Request, other_rows_error
-from .covariance import raw_scores, scores_and_variances
 from .leverage import leverage_of
 from .logistic import LogisticFit, TrainingRows, average_slopes
 from .profile import profile_terms
@@ -29,6 +27,7 @@ class LogisticInference(Classifier, Inference):
     """Summaries, intervals and influence, from the Fisher information that `fit` stores."""
 
     k_: float
+    divisors_: Floats | None
     _firth_: bool
     _reweighted_: bool
     _inference_: dict[str, Any] | None
@@ -125,7 +124,7 @@ class LogisticInference(Classifier, Inference):
                 "This model has dependent columns and was fitted by release 0.1.0, which did not "
                 "keep how they depend. Refit it for predict_interval."
             )
-        parts = self._map_rows(partial(scores_and_variances, fit.covariance), X)
+        parts = self._map_rows(lambda _, rows: fit.scores_and_variances(rows), X)
         bounds = parts[:, :1] + quantile(np.inf, level) * np.sqrt(parts[:, 1:]) * np.array([-1, 1])
         if offset is not None:
             bounds = in_memory(bounds, "X")
@@ -183,7 +182,7 @@ class LogisticInference(Classifier, Inference):
         X, intercept = self._counted_rows(X), fit.covariance.scaling.intercept
         weights = check_weights(sample_weight, X.shape[0])
         design = Design(X, weights, intercept=intercept, standardize=False)
-        scores = raw_scores(design, self.coef_[0], self.intercept_[0])
+        scores = design.stack(lambda block: fit.scores(block.raw))
         scores += 0 if offset is None else check_row_values(offset, len(scores), "offset")
         effects = average_slopes(fit.estimates(request, rows), design, scores)
         subject = f"average marginal effects on the probability of class {self.classes_[1]}"
@@ -229,18 +228,27 @@ class LogisticInference(Classifier, Inference):
         n_classes = len(self.classes_)
         if two_classes and n_classes > 2:
             raise ValueError(f"{purpose} is for two classes, and this model has {n_classes}.")
-        self._check_unpenalised(self.k_, purpose)
+        # A penalty that was chosen for separated classes plays no part in the reports.
+        k_is_chosen = self.divisors_ is not None
+        self._check_unpenalised(0.0 if k_is_chosen else self.k_, purpose)
         if self._reweighted_:
             raise ValueError(
                 "The model was fitted with class_weight, whose weights are not numbers of rows, so "
                 f"its standard errors would be wrong. Refit with class_weight=None for {purpose}."
             )
-        check_n_terms((self.n_features_in_ + self.fit_intercept) * (n_classes - 1), purpose)
+        n_terms = (self.n_features_in_ + self.fit_intercept) * (n_classes - 1)
+        check_n_terms(n_terms, purpose)
         if (state := self._inference_) is None:
-            raise ValueError(
+            message = (
                 "The classes are separated, so the coefficients have no standard errors. Refit "
                 f"with firth=True, or without the columns that separate them, for {purpose}."
             )
+            if k_is_chosen and n_classes == 2 and n_terms > MAX_RIDGE_TERMS:
+                message += (
+                    " If only some rows are separated, the other terms have estimates. For over "
+                    f"{MAX_RIDGE_TERMS} coefficients, it takes a fit with k=0 to find them."
+                )
+            raise ValueError(message)
         if not self.converged_:
             warn(f"The result of {purpose} is of a fit that did not converge.", ConvergenceWarning)
         return LogisticFit(state, self.coef_, self.intercept_, self._firth_)

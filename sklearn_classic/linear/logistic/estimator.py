@@ -3,20 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
 from sklearn.utils import Tags
 
-from ...core.arrays import Data, Floats, Indices, Matrix
+from ...core.arrays import Data, Floats, Matrix
 from ...core.classifier import logistic_probabilities, winners
+from ...core.design import Design
 from ...core.estimator import fitting
 from ...core.reporting import ProgressBar, record_stop, warn, warn_unused
 from ...core.threads import single_threaded_blas
+from ...core.units import column_units
+from ...core.validation.columns import column_label
 from ...core.validation.features import check_features
 from ...core.validation.labels import Labels, check_labels
-from ...core.validation.parameters import BOOLEAN, NONE, POSITIVE, Rule, one_of
+from ...core.validation.parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, one_of
 from ...core.validation.targets import check_row_values, in_memory
 from ...exceptions import SeparationWarning
 from ..base import (
@@ -27,28 +30,37 @@ from ..base import (
     penalty_options,
     report_fit,
 )
-from ..factorization.limits import check_n_terms
+from ..factorization.limits import MAX_RIDGE_TERMS, check_n_terms
 from ..factorization.rounding import dependent_up_to_rounding
+from ..inference.base import listed
 from ..inference.logistic import inference_state
 from ..inference.logistic_mixin import LogisticInference
 from ..newton.loop import Result
 from ..newton.penalty import PenaltyOptions
-from .losses import loss_for
+from .losses import Loss, loss_for
 from .records import Settings, Solution
-from .solver import SEPARATION_RIDGE, solve
+from .separation import Separation
+from .solver import SEPARATION_RIDGE, maximum_likelihood, solve
+
+Found = TypeVar("Found")
+
+# The C that is chosen for separated classes. It is scikit-learn's default.
+_SEPARATED_C = 1.0
 
 
 class LogisticClassifier(LinearClassifier, LogisticInference):
     """Minimise ``mean ln(1 + exp(−y(wᵀx + b))) + k‖w‖²``; multinomial for more classes.
 
-    The default is plain maximum likelihood, on columns in any units. Where k = 0 and the classes
-    are separated no optimum exists: the fit then gives a `SeparationWarning`, and returns the
-    optimum under k = 1e-8 on standardised columns (standardised without any very far rows).
+    The default is plain maximum likelihood, on columns in any units. Where the classes are
+    separated that has no optimum: the fit then gives a `SeparationWarning`, and returns the
+    optimum at C = 1, on columns brought to a common spread unless they share a scale already.
 
     Parameters
     ----------
-    k : float, default=0.0
-        Strength of regularisation.
+    k : float, default=None
+        Strength of regularisation. With neither `k` nor `C`, there is none unless the classes are
+        separated. With 0 there is as little as will do even then: k = 1e-8 on standardised
+        columns (standardised without any very far rows).
     C : float, default=None
         scikit-learn's way to give it: k = 1 / (2·C·total weight). Give `C` or a `k` above 0.
     l1_ratio : float, default=0.0
@@ -92,7 +104,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         `positive` is set.
     intercept_ : ndarray of shape (1,) or (n_classes,)
     k_ : float
-        The k that was used.
+        The k that was given or chosen.
+    divisors_ : ndarray of shape (n_features,) or None
+        Where k was chosen for separated classes, the penalty is on the coefficients of
+        ``X / divisors_``; `coef_` stays in the units of X. Otherwise None.
     duality_gap_ : float
         (primal − dual) / primal, which bounds the relative distance from the optimum. Only with
         `l1_ratio` above 0 or `positive`.
@@ -121,6 +136,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         "solver": one_of("newton", "gd"),
         "firth": BOOLEAN,
         **PENALTY_RULES,
+        "k": NON_NEGATIVE | NONE,
         "C": POSITIVE
         | Rule("infinity", lambda value: isinstance(value, float) and value == np.inf)
         | NONE,
@@ -128,7 +144,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
 
     def __init__(
         self,
-        k: float = 0.0,
+        k: float | None = None,
         *,
         C: float | None = None,
         l1_ratio: float = 0.0,
@@ -179,7 +195,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             )
         if self.positive and (self.firth or self.solver == "gd"):
             raise ValueError("positive=True needs solver='newton' and firth=False.")
-        if getattr(self, "C", None) is not None and self.k > 0:
+        if getattr(self, "C", None) is not None and self.k:
             raise ValueError(
                 f"Give k or C, not both; got k={self.k:g} and C={self.C:g}. They say the same "
                 "thing: C = 1 / (2·k·total weight)."
@@ -209,22 +225,44 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             self._check_firth(X, labels)
         with single_threaded_blas(), ProgressBar(self.verbose, type(self).__name__) as bar:
             design = design_for(self, X, labels.weights)
-            settings = self._settings(labels, penalty_options(self, design.moments))
-            loss, start = loss_for(len(labels.classes), settings.has_exact_zeros), None
-            if self._can_resume(labels):
-                start = design.scaling.from_caller(self.coef_.T, self.intercept_) @ loss.outputs
-            settings = replace(settings, on_step=bar.update)
-            solution = solve(design, labels.codes, loss, settings, start, offset)
-            self._store(solution, labels, settings.k)
+            options = penalty_options(self, design.moments)
+
+            def run(solver: Callable[..., Found], k: float, options: PenaltyOptions) -> Found:
+                settings = replace(self._settings(k, options), on_step=bar.update)
+                loss = loss_for(len(labels.classes), settings.has_exact_zeros)
+                start = self._start(design, labels, loss)
+                return solver(design, labels.codes, loss, settings, start, offset)
+
+            if self.k is not None or self.C is not None:
+                k = self._given_k(labels)
+                self._store(run(solve, k, options), labels, k)
+            elif isinstance(found := run(maximum_likelihood, 0.0, options), Solution):
+                self._store(found, labels, 0.0)
+            else:
+                k = _k_of(_SEPARATED_C, labels)
+                divisors = column_units(X, labels.weights).divisors
+                # "std" is the same penalty in any units.
+                if not isinstance(self.penalty_factor, str):
+                    options = options.on_divided_columns(divisors)
+                self._store(run(solve, k, options).standing_in(found), labels, k, divisors)
         return self
 
-    def _settings(self, labels: Labels, options: PenaltyOptions) -> Settings:
-        k = self.k if self.C is None else 1 / (2 * self.C * float(labels.weights.sum()))
+    def _given_k(self, labels: Labels) -> float:
+        """The k that `k` or `C` gives, or 0 if both are left out."""
+        return (self.k or 0.0) if self.C is None else _k_of(self.C, labels)
+
+    def _settings(self, k: float, options: PenaltyOptions) -> Settings:
         eta = self.eta if self.solver == "gd" else None
         l1_ratio = self.l1_ratio if k > 0 else 0.0
         return Settings(
             k, self.firth, self.tol, self.max_iter, l1_ratio, eta, self.standardize, options
         )
+
+    def _start(self, design: Design, labels: Labels, loss: Loss) -> Floats | None:
+        """The last fit as design coefficients, under `warm_start`."""
+        if not self._can_resume(labels):
+            return None
+        return design.scaling.from_caller(self.coef_.T, self.intercept_) @ loss.outputs
 
     def _check_firth(self, X: Matrix, labels: Labels) -> None:
         if len(labels.classes) > 2:
@@ -234,8 +272,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             )
         check_n_terms(X.shape[1] + self.fit_intercept, "firth=True")
 
-    def _store(self, solution: Solution, labels: Labels, k: float) -> None:
-        """Set every fitted attribute, and give every warning."""
+    def _store(
+        self, solution: Solution, labels: Labels, k: float, divisors: Floats | None = None
+    ) -> None:
+        """Set every fitted attribute, and give every warning. A chosen k comes with `divisors`."""
         objective, result, design = solution.objective, solution.result, solution.objective.design
         coef, self.intercept_ = design.scaling.to_caller(result.theta @ objective.loss.outputs.T)
         self.coef_ = np.ascontiguousarray(coef.T)
@@ -244,8 +284,11 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         self.separated_ = solution.separation is not None
         # A summary describes the fit that was made, whatever `set_params` does afterwards.
         self.k_ = float(k)
+        self.divisors_ = divisors
         self._firth_, self._reweighted_ = bool(self.firth), self.class_weight is not None
-        has_summary = not (self.k_ or self.positive or self._reweighted_)
+        # After a chosen k the summary takes a fit of its own, which is slow on many columns.
+        has_likelihood = k == 0 if divisors is None else objective.n_terms <= MAX_RIDGE_TERMS
+        has_summary = has_likelihood and not (self.positive or self._reweighted_)
         self._inference_ = inference_state(solution) if has_summary else None
         self.__dict__.pop("duality_gap_", None)
         if result.duality_gap is not None:
@@ -259,20 +302,41 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         report_fit(self, k, rounded)
         advice = self._advice(result)
         if separation := solution.separation:
-            self._warn_separated(separation.columns(design.scaling.intercept), advice is None)
+            self._warn_separated(separation, advice is None)
         record_stop(self, len(result.loss_curve), result.reason, advice)
 
-    def _warn_separated(self, columns: Indices, converged: bool) -> None:
-        cure = "To predict, set C=1, scikit-learn's default, or any k > 0."
-        if self.k_ > 0:
-            cure = "Those columns are unpenalised: to predict, give them a penalty_factor above 0."
+    def _warn_separated(self, separation: Separation, converged: bool) -> None:
+        if self.divisors_ is not None:
+            penalty = f"C={_SEPARATED_C:g} (k={self.k_:.3g})"
+            if (self.divisors_ != 1).any():
+                penalty += " on columns of a common spread"
+            cure = "See that no column leaks the label. To choose the penalty, give C or a k > 0."
+        else:
+            penalty = (
+                f"k={SEPARATION_RIDGE:g} on standardised columns, and the size of those "
+                "coefficients means nothing"
+            )
+            cure = "To predict, leave k out, or set C=1 or any k > 0."
+            if self.k_ > 0:
+                cure = (
+                    "Those columns are unpenalised: to predict, give them a penalty_factor above 0."
+                )
         warn(
-            f"The classes are separated, fully or partly, by {named_columns(self, columns)}, so "
-            "the likelihood has no finite maximum. The fit "
+            f"The classes are separated, fully or partly, by {self._named(separation)}, so the "
+            "likelihood has no finite maximum. The fit "
             f"{'is' if converged else 'heads for, but has not yet reached,'} the optimum under "
-            f"k={SEPARATION_RIDGE:g} on standardised columns, and the size of those coefficients "
-            f"means nothing. {cure} For finite estimates of two classes, set firth=True.",
+            f"{penalty}. {cure} For finite estimates of two classes, set firth=True.",
             SeparationWarning,
+        )
+
+    def _named(self, separation: Separation) -> str:
+        """The columns that separate, each with its number of rows if that is known."""
+        if separation.counts is None:
+            return named_columns(self, separation.columns)
+        names = getattr(self, "feature_names_in_", None)
+        return listed(
+            f"{column_label(names, column)} ({count:,} {'row' if count == 1 else 'rows'})"
+            for column, count in zip(separation.columns, separation.counts, strict=True)
         )
 
     def _advice(self, result: Result) -> str | None:
@@ -355,6 +419,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         log_probabilities : array of shape (n_samples, n_classes)
         """
         return self._from_scores(_log_probabilities, X, offset)
+
+
+def _k_of(C: float, labels: Labels) -> float:
+    return 1 / (2 * C * float(labels.weights.sum()))
 
 
 def _checked_offset(offset: Data, n_rows: int, n_classes: int) -> Floats:

@@ -114,7 +114,7 @@ class LazyHessian:
         expected = self._decrement * _forcing(self._decrement)
         forcing = min(_LOOSEST_FORCING, max(_forcing(expected), self.tol / 3 / max(expected, TINY)))
         limit = int(min(MAX_CG_STEPS, 2 * self.budget + 1))
-        times = partial(_times_hessian, objective, state)
+        times = partial(times_hessian, objective, state)
         step, n_steps = truncated_cg(times, precondition, point.gradient, forcing, limit)
         self._spent += n_steps + 1
         self._steps_per_digit = (n_steps + 1) / -math.log10(forcing)
@@ -125,7 +125,8 @@ def _forcing(decrement: float) -> float:
     return min(_LOOSEST_FORCING, max(_TIGHTEST_FORCING, math.sqrt(decrement)))
 
 
-def _times_hessian(objective: Objective, state: Floats, change: Floats) -> Floats:
+def times_hessian(objective: Objective, state: Floats, change: Floats) -> Floats:
+    """The product with the Hessian, from the loss's `state` in every row."""
     visit = partial(hessian_product, objective.loss, change)
     product = objective.design.reduce(visit, state, objective.weights)
     product += objective.penalty.ridge_gradient(change)

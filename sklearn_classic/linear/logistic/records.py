@@ -1,7 +1,8 @@
 """What goes into a logistic fit, and what comes out of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from ...core.arrays import Floats
 from ..newton.loop import Result
@@ -29,6 +30,11 @@ class Settings:
         return self.k == 0 and not self.firth
 
     @property
+    def finds_separation(self) -> bool:
+        """Whether the method is Newton's with no penalty or bound, which stops at separation."""
+        return self.may_separate and self.eta is None and not self.has_exact_zeros
+
+    @property
     def has_exact_zeros(self) -> bool:
         return self.l1_ratio > 0 or self.options.positive
 
@@ -44,3 +50,10 @@ class Solution:
     result: Result
     separation: Separation | None = None
     information: Floats | None = None
+
+    def standing_in(self, separation: Separation) -> Self:
+        """This penalised solution, in place of the optimum that `separation` rules out."""
+        if separation.counts is None and separation.rows.all():
+            # A penalised plane leans on fewer columns than the first one found.
+            separation = Separation.complete(self.objective.design, self.result.theta)
+        return replace(self, separation=separation)

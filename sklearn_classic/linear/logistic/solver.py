@@ -1,51 +1,55 @@
-"""Logistic regression: minimise mean log-loss + k‖w‖², by Newton's method or gradient descent.
+"""Logistic regression: minimise mean log-loss + k‖w‖², or show that there is no minimum.
 
-A large fit is warm-started on a subsample, and forms as few Hessians as it can. If the classes
-prove to be separated, a weak ridge takes the place of k = 0.
+There is none where unpenalised columns separate the classes. `maximum_likelihood` then stops at the
+proof. `solve` goes on, and gives those columns a weak ridge.
 """
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ...core.arrays import Floats, Indices, Mask
 from ...core.design import Design
-from ..elastic_net.problems import MeanLoss
-from ..elastic_net.solver import ProximalNewton
-from ..factorization.limits import MAX_TERMS, SUM_ROUNDING
-from ..factorization.qr import factorize
 from ..factorization.ridge import on_slopes
-from ..newton.loop import History, Point, Result, newton, stop_on_decrement
 from ..newton.penalty import Penalty
-from .curvature import ExactHessian
-from .far_rows import far_distances, settle_far_rows, without_far_rows
-from .firth import FirthObjective, lowest_minimum
-from .gradient_descent import gradient_descent
-from .inexact import LazyHessian, hessian_cost
 from .losses import Loss, loss_for
+from .methods import minimise
 from .objective import Objective
 from .records import Settings, Solution
-from .separation import Separation, stop_on_separation
-from .starts import (
-    PATH_NODES,
-    extrapolated,
-    fit_subsample,
-    subsample,
-)
+from .separation import Separation, shown_by_newton
+from .single_columns import by_single_columns
+from .starts import PATH_NODES, extrapolated
 
 # The k, on standardised columns, that stands in for 0 when the classes are separated.
 SEPARATION_RIDGE = 1e-8
 
-# A Hessian that costs no more products than this is formed at every step.
-_CHEAP_HESSIAN = 2.5
-# So is one of a few milliseconds, in a cold fit: exact steps end at rounding, not just at `tol`.
-_QUICK_HESSIAN = 2.5e6
-# Where whitened steps are to finish, inexact ones stop this many times `tol` from the end, or after
-# more steps than any but a badly conditioned problem takes.
-_HANDOVER, _MAX_ROUGH_STEPS = 10, 50
+
+def maximum_likelihood(
+    design: Design,
+    codes: Indices,
+    loss: Loss,
+    settings: Settings,
+    start: Floats | None = None,
+    offset: Floats | None = None,
+) -> Solution | Separation:
+    """The optimum with no penalty, or else the separation that leaves none."""
+    objective = _objective(design, codes, loss, settings, offset)
+
+    # 1. Look for separation before the slow work.
+    if settings.finds_separation:
+        separation = by_single_columns(objective)
+    else:
+        separation = _find_separation(objective, settings)
+    if separation:
+        return separation
+
+    # 2. Minimise.
+    solution = minimise(objective, settings, start)
+
+    # 3. Diagnose.
+    return shown_by_newton(solution.objective, solution.result) or solution
 
 
 def solve(
@@ -61,54 +65,25 @@ def solve(
 
     If a few rows are very far from the rest, the solution's design has a scaling of its own.
     """
-    penalty = Penalty.of(design.scaling, settings.k, settings.l1_ratio, settings.options)
-    objective = Objective(design, codes, loss, penalty, offset=offset)
-    # A plain fit at k = 0 finds any separation by itself, and Firth's always has an optimum.
-    needs_check = not settings.firth and (settings.k > 0 or settings.options.positive)
-    first = int(design.scaling.intercept)
-    is_free = penalty.is_free[first:]
-    if needs_check and (separation := _separation_by(objective, is_free)):
-        solution = _dispatch(_ridged(objective), settings, start)
-        if settings.options.positive:
-            # A column that is held at its bound cannot separate.
-            is_used = solution.result.theta[first:].any(axis=1)
-            separation = _separation_by(objective, is_free & is_used)
-        if separation:
-            return replace(solution, separation=separation)
-    return _dispatch(objective, settings, start, information)
+    objective = _objective(design, codes, loss, settings, offset)
 
+    # 1. Look for separation first, unless the method will meet it on its way.
+    if not settings.finds_separation and (separation := _find_separation(objective, settings)):
+        return replace(_with_weak_ridge(objective, settings, start), separation=separation)
 
-def _separation_by(objective: Objective, columns: Mask) -> Separation | None:
-    """How some columns separate the classes on their own, if they do."""
-    if not columns.any():
-        return None
-    design = objective.design.on_columns(np.flatnonzero(columns))
-    loss, penalty = loss_for(len(objective.loss.contrast)), Penalty.of(design.scaling, 0.0)
-    part = replace(objective, design=design, loss=loss, penalty=penalty)
-    if (separation := _dispatch(part, Settings(0.0), None).separation) is None:
-        return None
-    direction = np.zeros((objective.design.width, part.n_outputs))
-    first = int(design.scaling.intercept)
-    direction[first:][columns] = separation.direction[first:]
-    return replace(separation, direction=direction)
+    # 2. Minimise.
+    solution = minimise(objective, settings, start, information)
+    if not settings.finds_separation:
+        return solution
 
+    # 3. Diagnose.
+    found, result = solution.objective, solution.result
+    separation = by_single_columns(objective) or shown_by_newton(found, result)
+    if separation is None:
+        return solution
 
-def _dispatch(
-    objective: Objective,
-    settings: Settings,
-    start: Floats | None,
-    information: Floats | None = None,
-) -> Solution:
-    """Minimise by the method that the settings call for."""
-    if settings.has_exact_zeros:
-        return _past_far_rows(_by_proximal_newton(objective, settings, start), settings)
-    if settings.eta is not None:
-        return _by_gradient_descent(objective, settings, settings.eta, start)
-    if settings.firth:
-        return _by_firth(objective, settings, start)
-    solution = _by_newton(objective, settings, start, information)
-    direction = solution.result.direction
-    return solution if direction is None else _with_ridge(solution, direction, settings)
+    # 4. Retry with a weak ridge, on the scaling that step 2 has freed of far rows.
+    return _with_weak_ridge(found, settings, result.theta).standing_in(separation)
 
 
 def solve_path(
@@ -127,190 +102,46 @@ def solve_path(
             optima = dict(list(optima.items())[-PATH_NODES:])
 
 
-def _by_newton(
-    objective: Objective,
-    settings: Settings,
-    start: Floats | None = None,
-    information: Floats | None = None,
-) -> Solution:
-    """Newton's method to the optimum, or to the proof that there is none."""
-    history = History(settings.on_step)
-    # Far rows can make the steps creep, so look for them before `max_iter` is used up.
-    first_run = replace(settings, max_iter=min(settings.max_iter, 2 * _MAX_ROUGH_STEPS))
-    solution = _minimise(objective, first_run, history, start, information)
-    objective, result = solution.objective, solution.result
-    is_complete = settings.may_separate and result.point.n_misclassified == 0
-    has_steps_left = len(history.values) < settings.max_iter
-    # A penalty on every column bounds the harm that a far row can do to its scaling.
-    may_be_far = has_steps_left and not is_complete and _n_weak(objective) > 0
-    if not may_be_far or (distances := far_distances(objective, result.point)) is None:
-        if has_steps_left and result.reason == "max_iter":
-            return _minimise(objective, settings, history, result.theta, solution.information)
-        return solution
-
-    def minimise(rest: Objective) -> Result:
-        return _minimise(rest, settings, History(settings.on_step), None).result
-
-    objective, theta = without_far_rows(objective, result.point, distances, minimise)
-    objective, theta = settle_far_rows(objective, theta, distances, settings.max_iter, history)
-    return _minimise(objective, settings, history, theta)
+def _objective(
+    design: Design, codes: Indices, loss: Loss, settings: Settings, offset: Floats | None
+) -> Objective:
+    penalty = Penalty.of(design.scaling, settings.k, settings.l1_ratio, settings.options)
+    return Objective(design, codes, loss, penalty, offset=offset)
 
 
-def _minimise(
-    objective: Objective,
-    settings: Settings,
-    history: History,
-    start: Floats | None,
-    information: Floats | None = None,
-) -> Solution:
-    """Inexact steps if a Hessian is dear; exact ones if it is cheap, or to finish."""
-    null, null_value = objective.null_model()
-
-    def run(
-        method: ExactHessian | LazyHessian, start: Floats | None, tol: float, max_iter: int
-    ) -> Result:
-        point = method.at(null if start is None else method.objective.within_span(start))
-        if start is not None and not point.value < null_value:
-            point = method.at(null)
-        separates = partial(stop_on_separation, method.objective)
-        stop = separates if settings.may_separate else stop_on_decrement
-        return newton(method, point, tol, max_iter, history, stop)
-
-    # 1. Warm-start on a subsample.
-    sample = subsample(objective) if start is None else None
-    if sample is not None:
-        start, information = fit_subsample(sample, null, _MAX_ROUGH_STEPS)
-
-    # 2. Take inexact steps, unless the Hessian is cheap.
-    needs_factor = objective.factor is None and _needs_factor(objective)
-    if objective.factor is None and not _is_cheap(objective, is_warm=start is not None):
-        tol = _HANDOVER * settings.tol if needs_factor else settings.tol
-        lazy = LazyHessian(objective, tol, information)
-        limit = min(settings.max_iter, _MAX_ROUGH_STEPS) if needs_factor else settings.max_iter
-        result = run(lazy, start, tol, limit)
-        if result.reason == "separated" or not needs_factor:
-            return Solution(objective, result, information=lazy.information)
-        start = result.theta
-
-    # 3. Take exact steps, on whitened columns if the penalty leaves them free to depend.
-    if needs_factor:
-        objective = replace(objective, factor=factorize(objective.design))
-    result = run(ExactHessian(objective), start, settings.tol, settings.max_iter)
-    return Solution(objective, result)
+def _find_separation(objective: Objective, settings: Settings) -> Separation | None:
+    """How the unpenalised columns separate the classes, for a method that cannot tell."""
+    first = int(objective.design.scaling.intercept)
+    is_free = objective.penalty.is_free[first:]
+    # Firth's objective always has a minimum.
+    if settings.firth or not is_free.any():
+        return None
+    if separation := by_single_columns(objective):
+        return separation
+    separation = _by_plain_fit(objective, is_free)
+    if separation and settings.options.positive:
+        # A column that is held at its bound cannot separate.
+        theta = _with_weak_ridge(objective, settings, None).result.theta
+        return _by_plain_fit(objective, is_free & theta[first:].any(axis=1))
+    return separation
 
 
-def _is_cheap(objective: Objective, is_warm: bool) -> bool:
-    cost = hessian_cost(objective)
-    is_quick = cost * objective.design.product_cost(objective.n_outputs) <= _QUICK_HESSIAN
-    return cost <= _CHEAP_HESSIAN or (is_quick and not is_warm)
+def _by_plain_fit(objective: Objective, chosen: Mask) -> Separation | None:
+    """How some columns separate the classes, by Newton's method on them alone."""
+    if not chosen.any():
+        return None
+    columns = np.flatnonzero(chosen)
+    design = objective.design if chosen.all() else objective.design.on_columns(columns)
+    loss = loss_for(len(objective.loss.contrast))
+    plain = Settings(0.0)
+    solution = minimise(_objective(design, objective.codes, loss, plain, objective.offset), plain)
+    separation = shown_by_newton(solution.objective, solution.result)
+    return separation.among(chosen) if separation else None
 
 
-def _n_weak(objective: Objective) -> int:
-    """The number of columns whose penalty is too weak to keep a Gram matrix definite."""
-    slopes = objective.penalty.l2[int(objective.design.scaling.intercept) :]
-    return int(np.count_nonzero(slopes < SUM_ROUNDING))
-
-
-def _needs_factor(objective: Objective) -> bool:
-    """Whether two columns are free enough to depend on each other, or a summary may follow."""
-    is_free = not objective.penalty.l2.any() or _n_weak(objective) > 1
-    return is_free and objective.n_terms <= MAX_TERMS
-
-
-def _ridged(objective: Objective) -> Objective:
-    """The objective with a weak ridge on its unpenalised columns."""
+def _with_weak_ridge(objective: Objective, settings: Settings, start: Floats | None) -> Solution:
+    """The optimum with a weak ridge on the unpenalised columns."""
     penalty = objective.penalty
     l2 = penalty.l2 + on_slopes(objective.design.scaling, SEPARATION_RIDGE) * penalty.is_free
-    return replace(objective, penalty=replace(penalty, l2=l2), factor=None)
-
-
-def _with_ridge(separated: Solution, direction: Floats, settings: Settings) -> Solution:
-    """The optimum under the ridge that stands in for k = 0, where `direction` separates."""
-    ridged, settings = _ridged(separated.objective), replace(settings, k=SEPARATION_RIDGE)
-    solution = _minimise(ridged, settings, History(settings.on_step), separated.result.theta)
-    if separated.result.point.n_misclassified == 0:
-        # The plane of widest margin leans on fewer columns than the first one found.
-        return replace(solution, separation=Separation(solution.result.theta, is_complete=True))
-    return replace(solution, separation=Separation(direction))
-
-
-def _by_proximal_newton(objective: Objective, settings: Settings, start: Floats | None) -> Solution:
-    """With more than two classes, the loss must have an output for each."""
-    penalty = objective.penalty
-    problem = MeanLoss(
-        objective.design, objective.codes, objective.loss, penalty, offset=objective.offset
-    )
-    null, null_value = problem.null_model()
-    scaling = problem.design.scaling
-    if start is not None:
-        start = np.where(penalty.positive[:, None], np.maximum(start, 0), start)
-    if start is None or not problem.at(start).value < null_value:
-        start = null
-    # The gap of unpenalised columns rests on the decrement, so they need the true Hessian.
-    has_free = penalty.is_free[int(scaling.intercept) :].any()
-    reuses_hessian = not (has_free or _is_cheap(problem, is_warm=False))
-    method = ProximalNewton(problem, reuses_hessian=reuses_hessian)
-    result = method.minimise(start, settings.tol, settings.max_iter, History(settings.on_step))
-    if result.reason == "max_iter" and has_free:
-        # Until unpenalised columns are at their optimum, the only sure bound on the dual is 0.
-        result = replace(result, duality_gap=1.0)
-    if problem.n_outputs > 1:
-        # One number added to an unpenalised term of every class changes nothing, so they are given
-        # a sum of 0, or under a bound a least value of 0.
-        centre = np.min if settings.options.positive else np.mean
-        result.theta[penalty.is_free] -= centre(result.theta[penalty.is_free], axis=1)[:, None]
-        if scaling.intercept:
-            result.theta[0] -= np.mean(scaling.to_caller(result.theta)[1])
-    return Solution(problem, result)
-
-
-def _past_far_rows(solution: Solution, settings: Settings) -> Solution:
-    """If far rows have stalled a proximal fit, go on from there on the other rows' scaling."""
-    objective, result, design = solution.objective, solution.result, solution.objective.design
-    if result.reason != "stalled" or (distances := far_distances(objective, result.point)) is None:
-        return solution
-    scaling = design.reweighted(design.weights * (distances == 1)).scaling
-    start = scaling.from_caller(*design.scaling.to_caller(result.theta))
-    finished = _by_proximal_newton(objective.rescaled(scaling), settings, start)
-    return finished if finished.result.reason == "tol" else solution
-
-
-def _with_firth(objective: Objective) -> FirthObjective:
-    factor = objective.factor or factorize(objective.design)
-    parts = objective.design, objective.codes, objective.loss, objective.penalty
-    return FirthObjective(*parts, factor, objective.offset)
-
-
-def _by_firth(objective: Objective, settings: Settings, start: Floats | None) -> Solution:
-    # The plain fit is a start, and gives a scaling that far rows do not distort.
-    plain = _by_newton(objective, Settings(settings.k, tol=settings.tol))
-    firth = _with_firth(plain.objective)
-    starts = [firth.null_model()[0], plain.result.theta]
-    if start is not None:
-        starts.append(firth.design.scaling.from_caller(*objective.design.scaling.to_caller(start)))
-
-    def minimise(point: Point) -> Result:
-        history = History(settings.on_step)
-        return newton(ExactHessian(firth), point, settings.tol, settings.max_iter, history)
-
-    return Solution(
-        firth, lowest_minimum(firth, map(firth.within_span, starts), minimise, settings.tol)
-    )
-
-
-def _by_gradient_descent(
-    objective: Objective, settings: Settings, eta: float, start: Floats | None
-) -> Solution:
-    separation = None
-    if settings.firth:
-        objective = _with_firth(objective)
-    elif settings.may_separate:
-        # Gradient descent is far too slow to tell separation from slow progress.
-        separation = _dispatch(objective, Settings(0.0, tol=settings.tol), None).separation
-        if separation:
-            objective = _ridged(objective)
-        elif _needs_factor(objective):
-            objective = replace(objective, factor=factorize(objective.design))
-    if start is None:
-        start = np.zeros((objective.design.width, objective.n_outputs))
-    return Solution(objective, gradient_descent(objective, start, eta, settings), separation)
+    ridged = replace(objective, penalty=replace(penalty, l2=l2), factor=None)
+    return minimise(ridged, replace(settings, k=settings.k or SEPARATION_RIDGE), start)

@@ -18,6 +18,10 @@ class PenaltyOptions:
     l2: Floats | float = 1.0
     positive: bool = False
 
+    def on_divided_columns(self, divisors: Floats) -> Self:
+        """The factors that penalise the coefficients of X / `divisors` as these do those of X."""
+        return type(self)(self.l1 * divisors, self.l2 * divisors**2, self.positive)
+
 
 UNIFORM = PenaltyOptions()
 

@@ -47,3 +47,10 @@ def test_an_old_summary_says_how_to_get_its_tests():
     for call in (lambda: summary.test("dose"), lambda: summary.compare(summary)):
         with pytest.raises(ValueError, match=r"0.1.0.*summary\(\) again"):
             call()
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
+def test_an_old_logistic_model_keeps_its_k_of_0(release):
+    path = RELEASES / release / "state" / "logistic-summary-two.pickle"
+    model = pickle.loads(path.read_bytes())[0]
+    assert (clone(model).k, model.k_, model.divisors_) == (0, 0, None)

@@ -85,3 +85,40 @@ def test_three_classes_are_refused():
     X, y, _ = classification(n_classes=3)
     with pytest.raises(ValueError, match="classes are separated"):
         LogisticClassifier().fit(np.c_[X, (y == 0) & (X[:, 0] > 0)], y).summary()
+
+
+@pytest.mark.parametrize("k", [None, 0])
+def test_intervals_slopes_and_influence_are_those_of_the_other_rows(k):
+    X, y, rest = cells()
+    model, alone = LogisticClassifier(k).fit(X, y), LogisticClassifier().fit(X[rest, :3], y[rest])
+    bounds = model.predict_interval(X)
+    assert_allclose(bounds[rest], alone.predict_interval(X[rest, :3]), rtol=1e-6)
+    assert_allclose(bounds[:20], [[0, 1]] * 20)
+    with pytest.warns(UserWarning, match="cannot be estimated"):
+        slopes = model.marginal_effects(X).estimate[:3]
+    assert_allclose(slopes, 0.9 * alone.marginal_effects(X[rest, :3]).estimate, rtol=1e-6)
+    expected = alone.influence(X[rest, :3], y[rest])["cooks_distance"]
+    assert_allclose(model.influence(X, y)["cooks_distance"][rest], expected, rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be estimated")
+def test_a_separated_row_that_the_penalised_fit_gets_wrong_has_no_effect():
+    X, y, _ = classification()
+    X[:, 2] = X[:, 2] > 0
+    # One row has a level of its own, and the other columns tell against its class.
+    X, y = np.c_[X, np.arange(200) == 0], y & (X[:, 0] + X[:, 1] > 0)
+    X[0, :2], y[0] = -1, 1
+    model, alone = LogisticClassifier().fit(X, y), LogisticClassifier().fit(X[1:, :3], y[1:])
+    assert model.predict(X[:1]) != y[0]
+    expected = 0.995 * marginal_effects(alone, X[1:, :3]).estimate
+    assert_allclose(marginal_effects(model, X).estimate[:3], expected, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be estimated")
+def test_a_wide_model_is_summarised_only_with_a_given_k_of_0():
+    X, y, _ = cells()
+    padded = np.c_[X, np.zeros((200, 510))]
+    with pytest.raises(ValueError, match=r"over 512 coefficients.*k=0"):
+        LogisticClassifier().fit(padded, y).summary()
+    expected = LogisticClassifier().fit(X, y).summary().estimate[:4]
+    assert_allclose(LogisticClassifier(0).fit(padded, y).summary().estimate[:4], expected, 1e-6)
