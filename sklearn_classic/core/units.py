@@ -5,13 +5,15 @@ and embeddings. Otherwise each column is divided by its standard deviation, whic
 without wild values such as a 9999999999 for "missing". The rule reads only values and weights.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from .arrays import EPSILON, Floats, Mask, Matrix
 from .design.ranges import Ranges, column_ranges
-from .design.storage import DaskRows, MemoryRows, stored_rows
+from .design.storage import stored_rows
 
 # The share of a table's non-zero entries that may lie in narrow columns, such as an embedding's
 # dead dimensions. In a table of under a hundred full columns, one narrow column is too many.
@@ -40,13 +42,17 @@ class Units:
 
 def column_units(X: Matrix, weights: Floats) -> Units:
     """Apply the rule to checked rows: dense, sparse or on Dask."""
-    rows = stored_rows(X)
-    columns = column_ranges(rows, weights)
+    return units_from_ranges(partial(column_ranges, stored_rows(X), weights), X.shape[1])
+
+
+def units_from_ranges(ranges_within: Callable[[Floats], Ranges], n_columns: int) -> Units:
+    """Apply the rule to rows that are known by the ranges of their entries with |x| <= a limit."""
+    columns = ranges_within(np.full(n_columns, np.inf))
     if not _share_a_scale(columns):
-        columns = _without_wild_values(columns, rows, weights)
+        columns = _without_wild_values(columns, ranges_within)
     if _share_a_scale(columns):
-        return Units(True, np.ones(X.shape[1]), columns)
-    return Units(False, _spreads(columns), columns)
+        return Units(True, np.ones(n_columns), columns)
+    return Units(False, column_spreads(columns), columns)
 
 
 def _share_a_scale(columns: Ranges) -> bool:
@@ -55,7 +61,7 @@ def _share_a_scale(columns: Ranges) -> bool:
     The table's scale is its largest standard deviation, or that of the columns' means if that is
     larger. A column is narrow if its whole width is less than that scale.
     """
-    varies = _varies(columns)
+    varies = is_varying(columns)
     if not varies.any():
         return True
     with np.errstate(over="ignore", invalid="ignore"):
@@ -77,25 +83,25 @@ def _widths(columns: Ranges) -> Floats:
     return np.where(_is_indicator(columns), 2.0, widths)
 
 
-def _without_wild_values(columns: Ranges, rows: MemoryRows | DaskRows, weights: Floats) -> Ranges:
+def _without_wild_values(columns: Ranges, ranges_within: Callable[[Floats], Ranges]) -> Ranges:
     """Set aside each column's largest values, for as long as they are few and far from the rest."""
     while True:
-        rest = column_ranges(rows, weights, limit=columns.largest / 2)
+        rest = ranges_within(columns.largest / 2)
         are_far = rest.largest < columns.largest / _WILD
         are_few = rest.weight > columns.weight / 2
-        wild = are_far & are_few & _varies(rest)
+        wild = are_far & are_few & is_varying(rest)
         if not wild.any():
             return columns
         columns = columns.replaced(wild, rest)
 
 
-def _spreads(columns: Ranges) -> Floats:
+def column_spreads(columns: Ranges) -> Floats:
     """Each standard deviation, or 1 for an indicator or a constant.
 
     The squares are averaged over the entries that are not 0. So a column that is seldom anything
     else comes out as large as an indicator, where its plain standard deviation would blow it up.
     """
-    divided = _varies(columns) & ~_is_indicator(columns)
+    divided = is_varying(columns) & ~_is_indicator(columns)
     spreads = np.ones(len(divided))
     spreads[divided] = np.sqrt(columns.squares[divided] / columns.nonzero[divided])
     unusable = np.flatnonzero(~np.isfinite(spreads) | (spreads**2 < np.finfo(float).tiny))
@@ -107,7 +113,7 @@ def _spreads(columns: Ranges) -> Floats:
     return spreads
 
 
-def _varies(columns: Ranges) -> Mask:
+def is_varying(columns: Ranges) -> Mask:
     return columns.high > columns.low + _ROUNDING * np.abs(columns.mean)
 
 

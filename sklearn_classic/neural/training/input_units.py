@@ -3,7 +3,7 @@
 Those rows are gone when the next chunk comes, so their statistics stand in for them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -14,7 +14,7 @@ from scipy import sparse
 from ...core.arrays import TILE_BYTES, Floats, Mask, Matrix, row_slices
 from ...core.design.ranges import Ranges, column_ranges
 from ...core.design.storage import MemoryRows
-from ...core.units import _WILD, Units, _share_a_scale, _spreads, _varies
+from ...core.units import Units, column_spreads, is_varying, units_from_ranges
 from .input_scaling import InputScaling
 from .scaling import Scaling
 
@@ -71,21 +71,6 @@ def measure(X: Matrix, weights: Floats, earlier: Sequence[Ranges]) -> Measuremen
     return Measurement(units_from_ranges(ranges_within, X.shape[1]), history)
 
 
-def units_from_ranges(ranges_within: Callable[[Floats], Ranges], n_columns: int) -> Units:
-    """The steps of `column_units`, for rows that are known only by their ranges within a limit."""
-    columns = ranges_within(np.full(n_columns, np.inf))
-    has_wild_values = not _share_a_scale(columns)
-    while has_wild_values:
-        rest = ranges_within(columns.largest / 2)
-        are_far = rest.largest < columns.largest / _WILD
-        wild = are_far & (rest.weight > columns.weight / 2) & _varies(rest)
-        columns = columns.replaced(wild, rest)
-        has_wild_values = bool(wild.any())
-    if _share_a_scale(columns):
-        return Units(True, np.ones(n_columns), columns)
-    return Units(False, _spreads(columns), columns)
-
-
 def ranges_in_tiles(X: Matrix, weights: Floats, limit: Floats | None = None) -> Ranges:
     """Each column's ranges, in as little memory as training takes."""
     if sparse.issparse(X):
@@ -116,11 +101,11 @@ def _best_scaling(units: Units, always: bool) -> Scaling:
     columns = units.columns
     mean = np.where(columns.nonzero > _CENTRED_SHARE * columns.weight, columns.mean, 0.0)
     if always or not units.shared:
-        return Scaling(mean, _spreads(columns))
+        return Scaling(mean, column_spreads(columns))
     if _are_of_unit_size(columns):
         return Scaling(np.zeros_like(mean), np.ones_like(mean))
     # One divisor for all, since one for each would blow up the pixels at an image's edge.
-    spread = np.sqrt(columns.variance.max()) if _varies(columns).any() else 1.0
+    spread = np.sqrt(columns.variance.max()) if is_varying(columns).any() else 1.0
     return Scaling(mean, np.full_like(mean, spread))
 
 
