@@ -24,6 +24,9 @@ _LARGEST_SCALE = 1e3
 # Values are wild if they are this many times larger than the rest of their column. The tail of a
 # lognormal column seldom has such a gap.
 _WILD = 20.0
+# Codes for "missing" in every column can look like a shared scale. So values from 999 up are always
+# examined: no pixel is that large, nor any standardised value in under a million rows.
+_SMALLEST_CODE = 999
 # A range below this share of a column's size is rounding, as between 0.1 * 3 and 0.3.
 _ROUNDING = 16 * EPSILON
 
@@ -48,7 +51,7 @@ def column_units(X: Matrix, weights: Floats) -> Units:
 def units_from_ranges(ranges_within: Callable[[Floats], Ranges], n_columns: int) -> Units:
     """Apply the rule to rows that are known by the ranges of their entries with |x| <= a limit."""
     columns = ranges_within(np.full(n_columns, np.inf))
-    if not _share_a_scale(columns):
+    if columns.largest.max() >= _SMALLEST_CODE or not _share_a_scale(columns):
         columns = _without_wild_values(columns, ranges_within)
     if _share_a_scale(columns):
         return Units(True, np.ones(n_columns), columns)

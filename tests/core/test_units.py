@@ -136,6 +136,14 @@ def test_wild_values_are_set_aside(contain, codes):
     assert found.columns.high[0] == rest.max()
 
 
+@pytest.mark.parametrize("n_columns", [1, 3])
+@pytest.mark.parametrize("code", [-999, 9999, 9999999999])
+def test_codes_in_every_column_are_not_taken_for_the_scale(n_columns, code):
+    X = np.random.default_rng(0).normal(20, 5, size=(1000, n_columns))
+    found = units(with_entries(X, slice(3), slice(None), code))
+    assert_allclose(found.columns.variance, X[3:].var(axis=0), 1e-12)
+
+
 def test_pixels_with_a_wild_value_still_share_a_scale():
     found = units(with_entries(DIGITS, 0, 20, 9999999999))
     assert found.shared
