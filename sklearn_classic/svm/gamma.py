@@ -18,7 +18,7 @@ Gamma: TypeAlias = float | str | Sequence[float] | Floats | None
 
 _FOR_EACH_COLUMN = Rule(
     "a finite number >= 0 for each column, not all of them 0",
-    lambda value: sequence_of(NON_NEGATIVE).accepts(value) and any(value),
+    lambda value: sequence_of(NON_NEGATIVE).accepts(value) and np.ndim(value) == 1 and any(value),
 )
 GAMMA = POSITIVE | one_of("scale", "auto") | NONE | _FOR_EACH_COLUMN
 

@@ -27,8 +27,8 @@ class SVMRegressor(Regressor, KernelMachine):
     Parameters
     ----------
     k : float, default=None
-        Strength of the regularisation. Give `k` or `C`, not both; with neither, C is the
-        spread of y: a standard deviation that ignores wild values. So y may be in any units.
+        Strength of the regularisation. Give `k` or `C`, not both; with neither, C is the spread of
+        y: a standard deviation that ignores wild values. So y may be in any units.
     epsilon : float, default=None
         Half the width of the tube inside which an error costs nothing, in the units of y. None is
         a tenth of the spread of y.

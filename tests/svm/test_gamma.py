@@ -114,6 +114,14 @@ def test_times_and_wild_values_keep_their_digits_in_any_containers(wild, n_empty
         assert_allclose(model.decision_function(rows), K @ model.dual_coef_[0] + model.intercept_)
 
 
+def test_a_far_column_may_be_empty_in_a_whole_block_of_rows():
+    X, y = twin.blobs(600)
+    X[:, 2] = 0
+    X[0, 2] = 9999999999
+    model = SoftMarginSVM(kernel="rbf", gamma=0.5).fit(sparse.csr_array(X), y)
+    assert model.duality_gap_ == pytest.approx(twin.gaps(model, X, y), abs=1e-9)
+
+
 @pytest.mark.parametrize("wild", [False, True])
 def test_a_large_fit_of_a_raw_table_has_a_true_gap(wild):
     X, y = twin.raw_blobs(3200, wild=wild)
@@ -156,6 +164,7 @@ def test_a_given_array_weighs_each_column(contain):
         ("rbf", [1, np.nan, 1], "finite number >= 0 for each column"),
         ("rbf", [0, 0, 0], "not all of them 0"),
         ("rbf", np.ones((3, 1)), "gamma must be"),
+        ("rbf", pd.DataFrame(np.ones((3, 3))), "gamma must be"),
         ("poly", [1, 1, 1], "needs kernel='rbf'"),
     ],
 )

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from ...core.arrays import EPSILON, Floats, Indices, Matrix, dense
 from ...core.threads import ThreadMap, block_threads
+from .choice import evaluator_for
 from .functions import RBF, Evaluator, Kernel, Linear, Preaugmented, RBFByDifferences
 from .rows import CachedRows, ComputedRows, KernelRows, LinearRows, StoredRows, submatrix
-from .tiles import TILE_COLUMNS, augment_block, augment_rows, evaluator_for, slices
+from .tiles import TILE_COLUMNS, augment_block, augment_rows, slices
 
 # With fewer stored values a row than this, computing a kernel value beats storing it.
 _WORTH_CACHING = 150

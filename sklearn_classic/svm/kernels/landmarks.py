@@ -15,9 +15,10 @@ from scipy import linalg
 
 from ...core.arrays import BLOCK_BYTES, EPSILON, Floats, Matrix, row_slices
 from ...core.threads import block_threads
+from .choice import evaluator_for
 from .definite import require_definite
 from .functions import Evaluator, Kernel, Linear
-from .tiles import TILE_BYTES, evaluator_for
+from .tiles import TILE_BYTES
 
 
 @dataclass(frozen=True, eq=False)

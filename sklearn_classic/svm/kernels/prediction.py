@@ -7,8 +7,9 @@ import numpy as np
 
 from ...core.arrays import Floats, Indices, Matrix
 from ...core.threads import block_threads
+from .choice import evaluator_for
 from .functions import Evaluator, Kernel
-from .tiles import TILE_COLUMNS, evaluator_for, slices
+from .tiles import TILE_COLUMNS, slices
 
 
 class Expansion:

@@ -8,9 +8,10 @@ import numpy as np
 
 from ...core.arrays import EPSILON, Floats, Matrix
 from ...core.threads import block_threads
+from ..kernels.choice import evaluator_for
 from ..kernels.functions import RBF, Kernel, exponential
 from ..kernels.gram import MOST_IN_FLOAT64
-from ..kernels.tiles import TILE_BYTES, TILE_COLUMNS, augment_rows, evaluator_for, slices
+from ..kernels.tiles import TILE_BYTES, TILE_COLUMNS, augment_rows, slices
 
 # Two multiples of one array are in proportion to within a few roundings.
 _RATIO_ROUNDING = 8 * EPSILON
