@@ -17,7 +17,7 @@ from .svm_oracle import laplacian
 _GAMMA = ("scale", "auto", 0.1)
 KERNELS = {
     "linear": {"kernel": ["linear"]},
-    "rbf": {"kernel": ["rbf"], "gamma": (*_GAMMA, 3.0)},
+    "rbf": {"kernel": ["rbf"], "gamma": (*_GAMMA, 3.0, None, None)},
     "poly": {"kernel": ["poly"], "gamma": _GAMMA, "degree": (2, 3, 4), "coef0": (0.0, 0.5, 1.0)},
     "precomputed": {"kernel": ["precomputed"]},
     "callable": {"kernel": [laplacian]},
@@ -41,7 +41,8 @@ def hard_margin(random, kernel):
 
 
 def svm_regressor(random, kernel):
-    return _draw(random, SVMRegressor, C=_C, epsilon=(0.1, 0.0, 1.0), **KERNELS[kernel])
+    options = {"C": (*_C, None, None), "epsilon": (0.1, 0.0, 1.0, None)}
+    return _draw(random, SVMRegressor, **options, **KERNELS[kernel])
 
 
 def outlier_detector(random, kernel):

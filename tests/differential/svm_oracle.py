@@ -48,8 +48,9 @@ def kernel_values(model, table, rows, columns):
         return A @ B.T
     if model.kernel == "poly":
         return (precise(model.gamma_) * (A @ B.T) + precise(model.coef0)) ** model.degree
-    squares = (A**2).sum(axis=1)[:, None] + (B**2).sum(axis=1) - 2 * (A @ B.T)
-    return exp(-precise(model.gamma_) * squares)
+    gammas = precise(np.broadcast_to(model.gamma_, A.shape[1]))
+    squares = (gamma * (a[:, None] - b) ** 2 for gamma, a, b in zip(gammas, A.T, B.T, strict=True))
+    return exp(-sum(squares))
 
 
 @dataclass
@@ -180,8 +181,8 @@ def _require_hinge(machine, C):
 
 def regressor(model, table):
     (machine,) = machines(model, table)
-    y, costs = machine.targets, table.precise(model.C) * machine.weights
-    epsilon = table.precise(model.epsilon)
+    y, costs = machine.targets, table.precise(model.C_) * machine.weights
+    epsilon = table.precise(model.epsilon_)
 
     def loss(scores):
         return costs @ np.maximum(abs(y - scores) - epsilon, 0)

@@ -67,7 +67,10 @@ def test_optima_that_rounding_could_hide(kind, model, table):
 @pytest.mark.parametrize(
     ("model", "table"),
     [
-        (HardMarginSVM(kernel="rbf"), Table(3, 3, 1, ("heavy tails", "far rows"), classes=3)),
+        (
+            HardMarginSVM(kernel="rbf", gamma="scale"),
+            Table(3, 3, 1, ("heavy tails", "far rows"), classes=3),
+        ),
         (
             HardMarginSVM(kernel="poly", degree=2, gamma="auto"),
             Table(682, 4, 13, ("constant column", "imbalance", "heavy tails", "offsets")),
