@@ -18,7 +18,7 @@ from ..factorization.qr import factorize, triangle_of, triangular_inverse
 from ..logistic.curvature import inverse_root
 from ..logistic.losses import Loss, Softmax
 from ..logistic.objective import Objective, whitened_hessian
-from ..logistic.separation import largest_moves
+from ..logistic.stopping import largest_moves
 from ..newton.loop import Result
 from .covariance import Covariance
 

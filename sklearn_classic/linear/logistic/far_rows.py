@@ -20,7 +20,7 @@ from ..newton.loop import History, Point, Result, line_search
 from .curvature import ExactHessian
 from .inexact import LazyHessian
 from .objective import SATURATED_LOSS, Objective
-from .separation import moves_far
+from .stopping import moves_far
 
 # A row is far at this many spreads of the other rows. Nearer ones cost at most six digits.
 _FAR = 1e3

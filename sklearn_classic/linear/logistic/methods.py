@@ -21,8 +21,8 @@ from .gradient_descent import gradient_descent
 from .inexact import LazyHessian, hessian_cost
 from .objective import Objective
 from .records import Settings, Solution
-from .separation import stop_on_separation
 from .starts import fit_subsample, subsample
+from .stopping import stop_on_separation
 
 # A Hessian that costs no more products than this is formed at every step.
 _CHEAP_HESSIAN = 2.5
