@@ -1,6 +1,7 @@
 """Local regression beside statsmodels and fastlowess, and its accuracy beside tuned learners."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -167,7 +168,6 @@ def held_out_error() -> Rows:
     models = {
         "LocallyWeightedRegressor()": LocallyWeightedRegressor(),
         "LocallyWeightedRegressorCV()": LocallyWeightedRegressorCV(),
-        "LocallyWeightedRegressorCV(k=0.003)": LocallyWeightedRegressorCV(k=0.003),
         "KNeighborsRegressor, searched": search(
             KNeighborsRegressor(weights="distance"), {"n_neighbors": [3, 5, 10, 20, 40]}
         ),
@@ -212,25 +212,66 @@ def held_out_log_loss() -> Rows:
     return rows
 
 
+def _wave(x: np.ndarray) -> np.ndarray:
+    return np.sin(2 * np.pi * x)
+
+
+@dataclass(frozen=True)
+class Design:
+    """How to draw X, the mean of y, and the standard deviation of its normal noise."""
+
+    n_rows: int
+    n_columns: int
+    mean: Callable[..., np.ndarray]
+    deviation: Callable[..., Any] = lambda *columns: 0.3
+    distribution: str = "uniform"
+
+    def draw(self, rng: np.random.Generator, n_rows: int) -> list[np.ndarray]:
+        """X, the mean of y, and y."""
+        X = getattr(rng, self.distribution)(size=(n_rows, self.n_columns))
+        mean = self.mean(*X.T)
+        return [X, mean, mean + self.deviation(*X.T) * rng.normal(size=n_rows)]
+
+
+DESIGNS = {
+    "one period of a sine": Design(200, 1, _wave),
+    "three periods": Design(200, 1, lambda a: _wave(3 * a)),
+    "two columns": Design(300, 2, lambda a, b: _wave(a) + (2 * b - 1) ** 2),
+    "three columns": Design(400, 3, lambda a, b, c: _wave(a) + 2 * b * c),
+    "four columns": Design(400, 4, lambda a, b, c, d: _wave(a) + (2 * b - 1) ** 2 + c * d),
+    "four normal columns": Design(
+        400, 4, lambda a, b, c, d: np.sin(a) + 0.3 * b**2 + 0.5 * c, distribution="normal"
+    ),
+    "a plane": Design(200, 3, lambda a, b, c: a + b + c, distribution="normal"),
+    "unequal noise": Design(300, 1, _wave, lambda a: 0.05 + 0.6 * a),
+    "unequal noise, two columns": Design(
+        300, 2, lambda a, b: _wave(a) + b, lambda a, b: 0.05 + 0.6 * b
+    ),
+    "a lognormal column": Design(300, 1, np.log, distribution="lognormal"),
+}
+
+
+def coverage(design: Design, n_runs: int, bandwidth_given: bool = False) -> np.ndarray:
+    """The shares of new rows whose mean, and whose y, lie in their 95% bands."""
+    rng, shares = np.random.default_rng(0), np.zeros((n_runs, 2))
+    for run in range(n_runs):
+        X, _, y = design.draw(rng, design.n_rows)
+        queries, *truths = design.draw(rng, 100)
+        model = LocallyWeightedRegressor().fit(X, y)
+        if bandwidth_given:
+            model = LocallyWeightedRegressor(model.tau_, span=model.span_).fit(X, y)
+        for column, kind in enumerate(["confidence", "prediction"]):
+            lower, upper = model.predict_interval(queries, kind=kind).T
+            shares[run, column] = np.mean((lower < truths[column]) & (truths[column] < upper))
+    return shares.mean(axis=0)
+
+
 def coverage_of_bands() -> Rows:
-    n_runs, at = 200, np.linspace(0.02, 0.98, 49)[:, None]
-    recipes: dict[str, Callable[[Any], LocallyWeightedRegressor]] = {
-        "the default": lambda tau: LocallyWeightedRegressor(tau),
-        "degree=2, with its own default tau": lambda tau: LocallyWeightedRegressor(degree=2),
-        "degree=2, with the default's tau": lambda tau: LocallyWeightedRegressor(tau, degree=2),
-    }
-    rng, covered = np.random.default_rng(0), np.zeros((len(recipes), 2))
-    for column, waves in enumerate([1, 3]):
-        truth = np.sin(2 * np.pi * waves * at[:, 0])
-        for _ in range(n_runs):
-            X = rng.random((200, 1))
-            y = np.sin(2 * np.pi * waves * X[:, 0]) + rng.normal(0, 0.3, 200)
-            tau = LocallyWeightedRegressor().fit(X, y).tau_
-            for row, recipe in enumerate(recipes.values()):
-                lower, upper = recipe(tau).fit(X, y).predict_interval(at).T
-                covered[row, column] += np.mean((lower < truth) & (truth < upper)) / n_runs
-    rows = [[name, *map("{:.1%}".format, row)] for name, row in zip(recipes, covered, strict=True)]
-    return [["model", "one period", "three periods"], *rows]
+    rows = [["design", "rows", "the mean", "a new y", "the mean, given", "a new y, given"]]
+    for title, design in DESIGNS.items():
+        shares = [*coverage(design, 100), *coverage(design, 100, bandwidth_given=True)]
+        rows.append([title, str(design.n_rows), *map("{:.1%}".format, shares)])
+    return rows
 
 
 _EXACT, _LOESS = "Exact local fit", "Loess of a million points"

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import stdtrit
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Data, Floats, Indices
 from ..core.regressor import Regressor
 from ..core.reporting import warn
-from ..core.validation.parameters import FRACTION, Rule, integer, one_of
+from ..core.validation.parameters import FRACTION, NON_NEGATIVE, NONE, Rule, integer, one_of
 from ..core.validation.targets import check_targets, check_weights
-from .inference.uncertainty import Uncertainty
+from .inference.uncertainty import Estimate, Uncertainty
 from .interpolation.refinement import MOST_EXACT_ROWS
 from .neighbourhood import LocalEstimator
 from .smoother.block import Fits
@@ -30,7 +29,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
     _rules: ClassVar[dict[str, Rule]] = {
         **LocalEstimator._rules,
         "robust_iter": integer(0),
-        "noise": one_of("constant", "local"),
+        "noise": one_of("auto", "constant", "local"),
+        "k": NON_NEGATIVE | NONE,
         "surface": one_of("auto", "exact", "interpolate"),
         "weights": one_of("frequency", "precision"),
     }
@@ -49,7 +49,9 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         if "_uncertainties_" in state:
             state["_rows_"], state["_units_"] = vars(state["_rows_"]), vars(state["_units_"])
             state["_surfaces_"] = [surface.state() for surface in state["_surfaces_"]]
-            state["_noise_"] = state.pop("_uncertainties_")[0].noise
+            uncertainty = state.pop("_uncertainties_")[0]
+            state["_noise_"] = uncertainty.noise
+            state["_allows_for_bias_"] = uncertainty.allows_for_bias
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -58,8 +60,12 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             self._rows_, self._units_ = Rows(**plain["_rows_"]), Units(**plain["_units_"])
             samples = self._units_.sample(self._rows_).by_target(len(plain["_surfaces_"]))
             self._surfaces_ = list(map(Surface.from_state, samples, plain["_surfaces_"]))
-            noise = self.__dict__.pop("_noise_")
-            self._uncertainties_ = [Uncertainty(surface, noise) for surface in self._surfaces_]
+            self._set_uncertainties(plain.pop("_noise_"), plain.pop("_allows_for_bias_"))
+
+    def _set_uncertainties(self, noise: str, allows_for_bias: bool) -> None:
+        self._uncertainties_ = [
+            Uncertainty(surface, noise, allows_for_bias) for surface in self._surfaces_
+        ]
 
     def predict(self, X: Data, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Fit a polynomial around each row of X, and return its value there.
@@ -68,24 +74,27 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         ----------
         X : array-like of shape (n_queries, n_features)
         return_std : bool, default=False
-            Also return the standard error of each value. The first such call estimates the noise,
-            which costs a prediction at every training row.
+            Also return the standard error of each value: that of the confidence band.
+            The first such call estimates the noise, which costs a fit at every training row.
 
         Returns
         -------
         y : ndarray of shape (n_queries,) or (n_queries, n_targets)
         std : ndarray of the same shape, only if `return_std`
         """
-        queries, units = self._queries(X), self._units_
-        if return_std:
-            values, variance, noise, _ = self._uncertainty(queries)
-            std = np.sqrt(variance * noise) * units.y_scale
-            return self._predictions(values), self._shaped(std)
-        values = np.hstack([s.at(queries, self._options)["value"] for s in self._surfaces_])
-        return self._predictions(values)
+        queries = self._queries(X)
+        predictions = self._predictions(self._values(queries))
+        if not return_std:
+            return predictions
+        mean = self._estimate(self._uncertainties_of_mean(), queries)
+        return predictions, self._shaped(np.sqrt(mean.variance * mean.noise) * self._units_.y_scale)
 
     def predict_interval(self, X: Data, level: float = 0.95, kind: str = "confidence") -> Floats:
-        """Give a pointwise band at each row of X. It leaves out the bias of smoothing.
+        """Give a pointwise band at each row of X.
+
+        Where the model chose its bandwidth, the band allows for the bias of smoothing. It holds the
+        prediction, but need not be centred on it. With a given `tau` or `span` it is centred, and
+        leaves that bias out, as R's ``loess`` does.
 
         Parameters
         ----------
@@ -103,10 +112,17 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         """
         FRACTION.check("level", level)
         one_of("confidence", "prediction").check("kind", kind)
-        values, variance, noise, df = self._uncertainty(self._queries(X))
-        std = np.sqrt((variance + (kind == "prediction")) * noise)
-        half = stdtrit(np.maximum(df, 1), (1 + level) / 2) * std
-        ends = [self._units_.restored(end) for end in (values - half, values + half)]
+        queries = self._queries(X)
+        mean = self._estimate(self._uncertainties_of_mean(), queries)
+        held = mean.interval(level)
+        allows_for_bias = self._uncertainties_[0].allows_for_bias
+        if kind == "prediction":
+            # The fit's own residuals hold its bias, so their variance already allows for it.
+            own = self._estimate(self._uncertainties_, queries) if allows_for_bias else mean
+            held += own.interval(level, of_new_row=True)
+        elif allows_for_bias:
+            held.append(self._values(queries))
+        ends = [self._units_.restored(end) for end in (np.min(held, axis=0), np.max(held, axis=0))]
         return self._shaped(np.stack(ends, axis=-1))
 
     def local_slopes(self, X: Data) -> Floats:
@@ -142,8 +158,9 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         """
         check_is_fitted(self)
         trace, df, variance, loo = np.hstack(
-            [part.diagnostics(self._options) for part in self._checked_uncertainties()]
+            [part.diagnostics(self._options) for part in self._uncertainties_]
         )
+        _warn_of_no_freedom(df)
         with np.errstate(over="ignore"):
             loo = loo * self._units_.y_scale * self._units_.y_scale
         figures = {
@@ -188,7 +205,10 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             self._warn_of_discarded_outcomes()
         else:
             self._surfaces_ = [Surface.fit(sample, model, self._interpolates, options)]
-        self._uncertainties_ = [Uncertainty(surface, self.noise) for surface in self._surfaces_]
+        noise = self.noise
+        if noise == "auto":
+            noise = "constant" if self._is_bandwidth_given else "local"
+        self._set_uncertainties(noise, allows_for_bias=not self._is_bandwidth_given)
 
     def _warn_of_discarded_outcomes(self) -> None:
         for y, surface in zip(self._rows_.y.T, self._surfaces_, strict=True):
@@ -230,24 +250,35 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         with np.errstate(over="ignore"):
             is_wild = np.maximum(values.max(axis=0) - high, low - values.min(axis=0)) > high - low
         if is_wild.any():
+            has_ridge = self._surfaces_[0].model.has_ridge
+            cure = f"{'A larger k' if has_ridge else 'A ridge such as k=0.003'} restrains it."
             warn(
                 "A prediction lies further outside the range of y than that range is wide: the "
-                "local polynomial extrapolates there. A ridge such as k=0.003 restrains it."
+                f"local polynomial extrapolates there. {cure}"
             )
         return self._shaped(values)
 
     def _shaped(self, values: Floats) -> Floats:
         return values[:, 0] if self._is_vector_ else values
 
-    def _uncertainty(self, queries: Floats) -> Floats:
-        parts = [part.at(queries, self._options) for part in self._checked_uncertainties()]
-        return np.concatenate(parts, axis=2)
+    def _values(self, queries: Floats) -> Floats:
+        return np.hstack([s.at(queries, self._options)["value"] for s in self._surfaces_])
 
-    def _checked_uncertainties(self) -> list[Uncertainty]:
-        if any(part.residuals(self._options).df == 0 for part in self._uncertainties_):
-            warn(
-                "The fit leaves no degrees of freedom for the noise, so its estimate is infinite. "
-                "Widen tau or span, or lower degree. A sample_weight counts rows, so weights "
-                "that sum to 1 need scaling up, or weights='precision'."
-            )
-        return self._uncertainties_
+    def _uncertainties_of_mean(self) -> list[Uncertainty]:
+        return [part.of_mean(self._options) for part in self._uncertainties_]
+
+    def _estimate(self, uncertainties: list[Uncertainty], queries: Floats) -> Estimate:
+        """The estimates of all targets, side by side."""
+        parts = [part.at(queries, self._options) for part in uncertainties]
+        estimate = Estimate(*map(np.hstack, zip(*parts, strict=True)))
+        _warn_of_no_freedom(estimate.df)
+        return estimate
+
+
+def _warn_of_no_freedom(residual_df: Floats) -> None:
+    if (residual_df == 0).any():
+        warn(
+            "The fit leaves no degrees of freedom for the noise, so its estimate is infinite. "
+            "Widen tau or span, or lower degree. A sample_weight counts rows, so weights "
+            "that sum to 1 need scaling up, or weights='precision'."
+        )

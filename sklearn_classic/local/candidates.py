@@ -49,7 +49,7 @@ def _family(model: Model, units: Units) -> Hashable:
     if not (model._predicts_directly and is_in_range):
         return None
     shape = tuple(np.round(np.log(ratios / ratios[0]), 12))
-    return model.span_ is None, model.k > 0, shape
+    return model.span_ is None, model.k_ > 0, shape
 
 
 def _fit_family(fold_index: int, fold: Fold, family: list[Member]) -> Iterator[Fitted]:

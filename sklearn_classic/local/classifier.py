@@ -12,10 +12,12 @@ from ..core.arrays import Data, Floats, Matrix
 from ..core.classifier import Classifier, logistic_probabilities
 from ..core.reporting import warn
 from ..core.validation.labels import check_labels
+from .bandwidth.default import default_logistic_tau
 from .neighbourhood import GivenNeighbourhood
 from .smoother.block import Fits
+from .smoother.direct import RunOptions
 from .smoother.logistic import LogisticSmoother
-from .smoother.sample import Rows, Units, distinct_rows
+from .smoother.sample import Rows, Sample, Units, distinct_rows
 from .smoother.weights import LocalModel
 
 
@@ -33,8 +35,8 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
     Parameters
     ----------
     tau : float, array-like of shape (n_features,) or None, default=None
-        The bandwidth, in the columns' units. With neither `tau` nor `span`, it is the one that the
-        regressor of this `degree` and `k` chooses for the class indicators.
+        The bandwidth, in the columns' units. With neither `tau` nor `span`, it is chosen by
+        leave-one-out log-loss on a sample of the rows, as one multiple of each column's spread.
     span : float or None, default=None
         In place of `tau`: the share of the rows, counted by weight, that get tricube weights.
     degree : {0, 1, 2}, default=1
@@ -58,6 +60,8 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
         The bandwidth in use; None with `span`.
     span_ : float or None
         The span in use.
+    k_ : float
+        The ridge in use.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only where X has column names.
@@ -118,12 +122,19 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
         fitted_classes = [1] if len(labels.classes) == 2 else np.arange(len(labels.classes))
         self._set_rows(distinct_rows(X, labels.codes[:, None] == fitted_classes, labels.weights))
 
+    def _default_neighbourhood(self, options: RunOptions) -> tuple[Floats, None]:
+        tau = default_logistic_tau(self._sample(self._units_), self._model(), options)
+        return self._tau_from(tau), None
+
     def _finish_fit(self) -> None:
         super()._finish_fit()
         self._smoother_ = self._smoother(self._units_, self._model(self.span_))
 
     def _smoother(self, units: Units, model: LocalModel) -> LogisticSmoother:
-        return LogisticSmoother(replace(units.sample(self._rows_), targets=self._rows_.y), model)
+        return LogisticSmoother(self._sample(units), model)
+
+    def _sample(self, units: Units) -> Sample:
+        return replace(units.sample(self._rows_), targets=self._rows_.y)
 
     def _map_rows(self, function: Callable[[Any, Matrix], Any], X: Data) -> Data:
         """All at once, for one warning and one progress bar. The smoother bounds the memory."""

@@ -13,11 +13,15 @@ from ..core.validation.parameters import NONE, POSITIVE, Rule, sequence_of
 from ..core.validation.targets import check_targets
 from ..model_selection.results import cv_results
 from .bandwidth.criterion import LeaveOneOut, leave_one_out
+from .bandwidth.default import default_span
 from .bandwidth.search import search_bandwidths
 from .base import LocalRegressor
 from .neighbourhood import TAU
 from .smoother.direct import RunOptions, Smoother
 from .smoother.sample import Rows
+
+# Either {"tau": …} or {"span": …}.
+Candidate = dict[str, Any]
 
 
 class LocallyWeightedRegressorCV(LocalRegressor):
@@ -31,28 +35,31 @@ class LocallyWeightedRegressorCV(LocalRegressor):
     ----------
     taus : sequence or None, default=None
         The candidates, each a number or one number for each column. With neither `taus` nor
-        `spans`, a gradient search finds a bandwidth for each column. On over 4,000 rows it runs on
-        a subsample, and is then refined; `cv_results_` lists only what was scored on all rows.
+        `spans`, a gradient search finds a bandwidth for each column, which then competes with the
+        best span. On over 4,000 rows both are first found on a subsample; `cv_results_` lists only
+        what was scored on all rows.
     spans : sequence of floats or None, default=None
         Candidates for `span`, in place of `taus`.
     degree, noise, surface, k, scaling, weights, n_jobs, verbose
-        As in :class:`LocallyWeightedRegressor`.
+        As in :class:`LocallyWeightedRegressor`. `taus` or `spans` count as a given bandwidth.
     robust_iter : int, default=0
         Robustness passes for the final fit. The candidates are scored without them.
 
     Attributes
     ----------
     tau_ : float, ndarray of shape (n_features,) or None
-        The bandwidth chosen; None with `spans`.
+        The bandwidth chosen; None if a span is.
     span_ : float or None
-        The span chosen.
+        The span chosen; None if a tau is.
+    k_ : float
+        The ridge in use.
     best_params_ : dict
         ``{"tau": tau_}`` or ``{"span": span_}``.
     best_score_ : float
         The negative mean squared leave-one-out error of those.
     cv_results_ : dict
-        For each candidate tried, under `GridSearchCV`'s keys: ``"params"``, ``"param_tau"`` or
-        ``"param_span"``, ``"mean_test_score"`` (the negative mean squared error),
+        For each candidate tried, under `GridSearchCV`'s keys: ``"params"``, ``"param_tau"``,
+        ``"param_span"`` or both, ``"mean_test_score"`` (the negative mean squared error),
         ``"std_test_score"`` (over the rows or groups) and ``"rank_test_score"``; and
         ``"sem_test_score"``, the standard error of the mean.
     n_iter_ : int
@@ -96,9 +103,9 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         spans: Data = None,
         degree: int = 1,
         robust_iter: int = 0,
-        noise: str = "constant",
+        noise: str = "auto",
         surface: str = "auto",
-        k: float = 0.0,
+        k: float | None = None,
         scaling: str | None = "std",
         weights: str = "frequency",
         n_jobs: int | None = None,
@@ -123,6 +130,10 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         if self.taus is not None and self.spans is not None:
             raise ValueError("Give taus or spans, not both: one search covers one kind of weight.")
 
+    @property
+    def _is_bandwidth_given(self) -> bool:
+        return self.taus is not None or self.spans is not None
+
     @fitting
     def fit(self, X: Data, y: Data, sample_weight: Data = None, *, groups: Data = None) -> Self:
         """Score the candidates, and fit with the best.
@@ -143,6 +154,7 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         """
         X = check_features(self, X, reset=True)
         self._keep_rows(X, y, sample_weight)
+        self._set_defaults()
         rows = self._rows_
         if groups is not None:
             targets = check_targets(y, len(X), multi_output=True)
@@ -150,34 +162,31 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         if (n_left_out := _count_left_out(rows)) < 2:
             what = "X has only 1 sample" if groups is None else "groups has only one"
             raise ValueError(f"Cross-validation needs two distinct rows or groups, and {what}.")
-        name = "tau" if self.spans is None else "span"
         listed = self._listed_candidates()
-        with ProgressBar(self.verbose, "Leave-one-out", len(listed) or None, unit=name) as bar:
+        with ProgressBar(self.verbose, "Leave-one-out", len(listed) or None, unit="fit") as bar:
             if listed:
                 candidates, reason = listed, "candidates"
-                scores = [self._score(rows, bar, **{name: candidate}) for candidate in listed]
+                scores = [self._score(rows, bar, **candidate) for candidate in listed]
             else:
                 candidates, scores, reason = self._search(rows, bar)
 
-        self.cv_results_ = _results(
-            name, candidates, scores, n_left_out, self._units_.y_scale.max()
-        )
+        self.cv_results_ = _results(candidates, scores, n_left_out, self._units_.y_scale.max())
         index = np.argmin(self.cv_results_["rank_test_score"])
-        best = candidates[index]
-        self.best_params_ = {name: best}
+        self.best_params_ = dict(candidates[index])
         self.best_score_ = float(self.cv_results_["mean_test_score"][index])
-        self.tau_, self.span_ = (best, None) if name == "tau" else (None, best)
+        self.tau_ = self.best_params_.get("tau")
+        self.span_ = self.best_params_.get("span")
         advice = "the search for tau ran out of steps. Pass taus, or use fewer columns."
         record_stop(self, len(candidates), reason, advice if reason == "max_iter" else None)
         self._finish_fit()
         return self
 
-    def _listed_candidates(self) -> list[Any]:
+    def _listed_candidates(self) -> list[Candidate]:
         if self.spans is not None:
-            return [float(span) for span in self.spans]
-        return (
-            [] if self.taus is None else [self._checked_tau("Each of taus", t) for t in self.taus]
-        )
+            return [{"span": float(span)} for span in self.spans]
+        if self.taus is not None:
+            return [{"tau": self._checked_tau("Each of taus", tau)} for tau in self.taus]
+        return []
 
     @property
     def _target_scales(self) -> Floats:
@@ -199,17 +208,24 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         bar.update()
         return score
 
-    def _search(self, rows: Rows, bar: ProgressBar) -> tuple[list[Floats], list[LeaveOneOut], str]:
-        taus, scores = [], []
+    def _search(
+        self, rows: Rows, bar: ProgressBar
+    ) -> tuple[list[Candidate], list[LeaveOneOut], str]:
+        candidates: list[Candidate] = []
+        scores = []
 
         def score(bandwidths: float | Floats, gradient: bool) -> LeaveOneOut:
-            taus.append(self._tau_from(bandwidths))
-            scores.append(self._score(rows, bar, taus[-1], gradient=gradient))
+            tau = self._tau_from(bandwidths)
+            candidates.append({"tau": tau})
+            scores.append(self._score(rows, bar, tau, gradient=gradient))
             return scores[-1]
 
         sample, options = self._units_.sample(rows), RunOptions(self.n_jobs)
         converged = search_bandwidths(score, sample, self._model(), self._target_scales, options)
-        return taus, scores, "tol" if converged else "max_iter"
+        span = default_span(sample, self._model(), options)
+        candidates.append({"span": span})
+        scores.append(self._score(rows, bar, span=span))
+        return candidates, scores, "tol" if converged else "max_iter"
 
 
 def _count_left_out(rows: Rows) -> float:
@@ -220,11 +236,16 @@ def _count_left_out(rows: Rows) -> float:
 
 
 def _results(
-    name: str, candidates: list[Any], scores: list[LeaveOneOut], count: float, y_scale: float
+    candidates: list[Candidate], scores: list[LeaveOneOut], count: float, y_scale: float
 ) -> dict[str, Any]:
     """Ranked in the sample's units, in which no error overflows."""
     means, deviations = np.array([(score.mean, score.deviation) for score in scores]).T
-    results = cv_results([{name: candidate} for candidate in candidates], -means, deviations, count)
+    # Where both kinds were tried, each candidate has None in the column of the other kind.
+    blanks = dict.fromkeys(name for candidate in candidates for name in candidate)
+    results = cv_results(
+        [blanks | candidate for candidate in candidates], -means, deviations, count
+    )
+    results["params"] = candidates
     with np.errstate(over="ignore"):
         for key in ("mean_test_score", "std_test_score", "sem_test_score"):
             results[key] = results[key] * y_scale * y_scale

@@ -10,7 +10,7 @@ from ..core.estimator import Estimator, fitting
 from ..core.reporting import warn_unused
 from ..core.validation.features import check_features
 from ..core.validation.parameters import NONE, POSITIVE, Rule, integer, one_of, sequence_of
-from .bandwidth.default import default_bandwidth
+from .bandwidth.default import default_lengths
 from .smoother.direct import RunOptions
 from .smoother.polynomial import count_terms
 from .smoother.sample import Rows, Units, trimmed_deviations
@@ -20,10 +20,15 @@ TAU = POSITIVE | sequence_of(POSITIVE)
 
 # Each query factorises a matrix of this side.
 _MOST_TERMS = 500
+# This ridge stops a local line from running wild away from the rows. Among them it shrinks the
+# slopes by well under a hundredth.
+_DEFAULT_RIDGE = 0.003
 
 
 class LocalEstimator(Estimator):
-    """A subclass's `fit` calls `_set_rows`, sets `tau_` and `span_`, and calls `_finish_fit`."""
+    """A subclass's `fit` calls `_set_rows` and `_set_defaults`, sets `tau_` and `span_`, and calls
+    `_finish_fit`.
+    """
 
     _takes_sparse = False
     _rules: ClassVar[dict[str, Rule]] = {
@@ -33,9 +38,16 @@ class LocalEstimator(Estimator):
 
     tau_: float | Floats | None
     span_: float | None
+    k_: float
 
     def __init__(
-        self, *, degree: int, k: float, scaling: str | None, n_jobs: int | None, verbose: bool
+        self,
+        *,
+        degree: int,
+        k: float | None,
+        scaling: str | None,
+        n_jobs: int | None,
+        verbose: bool,
     ) -> None:
         self.degree = degree
         self.k = k
@@ -55,6 +67,21 @@ class LocalEstimator(Estimator):
         self._rows_ = rows
         self._units_ = Units.of(rows.X, rows.y, np.sqrt(design.moments.variance))
 
+    @property
+    def _is_bandwidth_given(self) -> bool:
+        raise NotImplementedError
+
+    def _set_defaults(self) -> None:
+        """Set the ridge; and where the bandwidth is left out, the units in which to choose it."""
+        if self.k is not None:
+            self.k_ = float(self.k)
+        elif self._is_bandwidth_given or self.degree == 0:
+            self.k_ = 0.0
+        else:
+            self.k_ = _DEFAULT_RIDGE
+        if not self._is_bandwidth_given:
+            self._units_ = self._units_.with_lengths(default_lengths(self._rows_))
+
     def _checked_tau(self, name: str, tau: Data) -> float | Floats:
         if np.ndim(tau) == 0:
             return float(tau)
@@ -68,24 +95,24 @@ class LocalEstimator(Estimator):
     def _tau_from(self, bandwidths: float | Floats) -> Floats:
         """Relative bandwidths as a tau. That of a constant column is 1, and has no effect."""
         tau, units = np.ones(self.n_features_in_), self._units_
-        tau[units.columns] = np.where(np.isinf(units.scale), 1, bandwidths * units.scale)
+        tau[units.columns] = np.where(np.isinf(units.scale), 1, bandwidths * units.length)
         return tau
 
     def _units_for(self, tau: float | Floats | None, span: float | None = None) -> Units:
-        """The units of this neighbourhood; with neither, those of the standard deviations."""
-        if span is not None and self.scaling != "std":
+        """The units of this neighbourhood; with neither, those that the model has now."""
+        if span is not None and self._is_bandwidth_given and self.scaling != "std":
             tau = trimmed_deviations(self._rows_) if self.scaling else 1.0
         if tau is None:
             return self._units_
         return self._units_.with_lengths(np.broadcast_to(tau, self.n_features_in_))
 
     def _model(self, span: float | None = None) -> LocalModel:
-        return LocalModel(int(self.degree), span, self._rows_.unit, float(self.k))
+        return LocalModel(int(self.degree), span, self._rows_.unit, self.k_)
 
     def _finish_fit(self) -> None:
-        if self.span_ is None:
-            warn_unused(self, ["scaling"], "without a span: tau is in the columns' own units")
-        if self.degree == 0:
+        if self.span_ is None or not self._is_bandwidth_given:
+            warn_unused(self, ["scaling"], "without a span that you give")
+        if self.degree == 0 and self.k_ > 0:
             warn_unused(self, ["k"], "with degree=0, which has no slopes to penalise")
         self._units_ = self._units_for(self.tau_, self.span_)
 
@@ -95,7 +122,10 @@ class LocalEstimator(Estimator):
 
 
 class GivenNeighbourhood(LocalEstimator):
-    """A local estimator that takes a `tau`, a `span` or neither. Subclasses have `_keep_rows`."""
+    """A local estimator that takes a `tau`, a `span` or neither.
+
+    Subclasses have `_keep_rows`, and `_default_neighbourhood` to give `tau_` and `span_`.
+    """
 
     _rules: ClassVar[dict[str, Rule]] = {
         **LocalEstimator._rules,
@@ -131,13 +161,16 @@ class GivenNeighbourhood(LocalEstimator):
         self._finish_fit()
         return self
 
+    @property
+    def _is_bandwidth_given(self) -> bool:
+        return self.tau is not None or self.span is not None
+
     def _choose_neighbourhood(self) -> None:
+        self._set_defaults()
         self.tau_ = self.span_ = None
         if self.span is not None:
             self.span_ = float(self.span)
         elif self.tau is not None:
             self.tau_ = self._checked_tau("tau", self.tau)
         else:
-            sample, options = self._units_.sample(self._rows_), RunOptions(self.n_jobs)
-            is_robust = getattr(self, "robust_iter", 0) > 0
-            self.tau_ = self._tau_from(default_bandwidth(sample, self._model(), is_robust, options))
+            self.tau_, self.span_ = self._default_neighbourhood(RunOptions(self.n_jobs))

@@ -2,10 +2,12 @@
 
 from typing import ClassVar
 
-from ..core.arrays import Data
+from ..core.arrays import Data, Floats
 from ..core.validation.parameters import Rule
+from .bandwidth.default import default_neighbourhood
 from .base import LocalRegressor
 from .neighbourhood import GivenNeighbourhood
+from .smoother.direct import RunOptions
 
 
 class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
@@ -18,8 +20,8 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
     Parameters
     ----------
     tau : float, array-like of shape (n_features,) or None, default=None
-        The bandwidth, in the columns' units. With neither `tau` nor `span`, it is a multiple of
-        each column's standard deviation, chosen by leave-one-out error on a sample of the rows.
+        The bandwidth, in the columns' units. With neither `tau` nor `span`, leave-one-out error
+        on a sample of the rows chooses a span, or a tau that is one multiple of each column's spread.
     span : float or None, default=None
         In place of `tau`: weights reach zero at the ⌊span·n⌋-th nearest row, counted by weight, on
         columns divided as `scaling` says. Unequal fractional weights are not rounded. Past 1, they
@@ -28,19 +30,21 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         Of the local polynomial, which may have up to 500 coefficients.
     robust_iter : int, default=0
         How many times to refit with bisquare weights of the residuals, to discount outliers in y.
-    noise : {"constant", "local"}, default="constant"
+    noise : {"auto", "constant", "local"}, default="auto"
         Whether standard errors and bands take one noise variance, or one that changes along x.
+        "auto" is "constant" with a given `tau` or `span`, and otherwise "local".
     surface : {"auto", "exact", "interpolate"}, default="auto"
         "exact" solves at each query. "interpolate", for one or two columns, solves on a grid at
         `fit`; it stays within about 2e-4 (one column) or 2e-3 (two) standard deviations of y of
         the exact fit. "auto" interpolates where it can, above 50,000 distinct rows.
-    k : float, default=0.0
+    k : float or None, default=None
         A ridge: each query minimises its weighted mean squared error plus ``k·‖c‖²``, over the
         coefficients c other than the constant, with distances in units of tau or of the span's
-        radius. On several columns, about 0.003 keeps far queries from wild extrapolation.
+        radius. It keeps far queries from wild extrapolation. None is 0 with a given `tau` or
+        `span`, and otherwise 0.003.
     scaling : {"std", "trimmed"} or None, default="std"
-        What `span` divides each column by: its standard deviation, its 10% trimmed one (R's
-        ``normalize=TRUE``), or nothing.
+        What a given `span` divides each column by: its standard deviation, its 10% trimmed one
+        (R's ``normalize=TRUE``), or nothing.
     weights : {"frequency", "precision"}, default="frequency"
         Whether `sample_weight` counts rows, or holds inverse variances as in R's ``loess``. A span
         then counts rows, and bands do not depend on the weights' scale.
@@ -52,9 +56,11 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
     Attributes
     ----------
     tau_ : float, ndarray of shape (n_features,) or None
-        The bandwidth in use; None with `span`.
+        The bandwidth in use; None if a span is.
     span_ : float or None
-        The span in use.
+        The span in use; None if a tau is.
+    k_ : float
+        The ridge in use.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only where X has column names.
@@ -85,9 +91,9 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         span: float | None = None,
         degree: int = 1,
         robust_iter: int = 0,
-        noise: str = "constant",
+        noise: str = "auto",
         surface: str = "auto",
-        k: float = 0.0,
+        k: float | None = None,
         scaling: str | None = "std",
         weights: str = "frequency",
         n_jobs: int | None = None,
@@ -106,3 +112,8 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         )
         self.tau = tau
         self.span = span
+
+    def _default_neighbourhood(self, options: RunOptions) -> tuple[Floats | None, float | None]:
+        sample = self._units_.sample(self._rows_)
+        tau, span = default_neighbourhood(sample, self._model(), self.robust_iter > 0, options)
+        return None if tau is None else self._tau_from(tau), span

@@ -224,8 +224,10 @@ def test_separate_observations_are_left_out_one_count_at_a_time(name, value, deg
 
 @pytest.mark.parametrize("y_is_binary", [False, True])
 @pytest.mark.parametrize("model", [LocallyWeightedRegressor(), LocallyWeightedRegressorCV()])
-def test_a_bootstrap_sample_does_not_shrink_tau(model, y_is_binary):
+def test_a_bootstrap_sample_does_not_shrink_the_neighbourhood(model, y_is_binary):
     X, y = twin.wavy(400, 1)
     y = y > 0.7 if y_is_binary else y
     drawn = np.random.default_rng(0).integers(0, 400, 400)
-    assert model.fit(X[drawn], y[drawn]).tau_ > 0.5 * model.fit(X, y).tau_
+    # The count of parameters measures a tau and a span alike, and goes as their inverse.
+    resampled = model.fit(X[drawn], y[drawn]).diagnostics()["effective_df"]
+    assert resampled < 2 * model.fit(X, y).diagnostics()["effective_df"]

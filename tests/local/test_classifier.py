@@ -3,12 +3,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import ParameterGrid
+from sklearn.metrics import log_loss
+from sklearn.model_selection import LeaveOneOut, ParameterGrid, cross_val_predict
 
 from sklearn_classic import LocallyWeightedClassifier, LocallyWeightedRegressor, LogisticClassifier
 from sklearn_classic.core.candidates import Fold
+from sklearn_classic.local.bandwidth.criterion import leave_one_out_log_loss
 from sklearn_classic.local.candidates import fit_candidates
 from sklearn_classic.local.smoother.block import Block
+from sklearn_classic.local.smoother.direct import RunOptions
 
 from ..model_selection.twin import assert_same_search, every_fit_shared
 from . import twin
@@ -51,10 +54,28 @@ def test_degree_0_is_the_weighted_share(near):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_default_bandwidth_is_the_regressors(n_classes):
-    X, y = classes(n_classes=n_classes)
-    regressor = LocallyWeightedRegressor(k=1e-3).fit(X, np.eye(3)[y] if n_classes == 3 else y)
-    assert_array_equal(LocallyWeightedClassifier().fit(X, y).tau_, regressor.tau_)
+def test_the_default_tau_has_nearly_the_least_log_loss_of_refits(n_classes):
+    X, y = classes(70, 1, n_classes)
+
+    def left_out_loss(tau):
+        model = LocallyWeightedClassifier(tau)
+        return log_loss(y, cross_val_predict(model, X, y, cv=LeaveOneOut(), method="predict_proba"))
+
+    tau = LocallyWeightedClassifier().fit(X, y).tau_
+    assert left_out_loss(tau) < min(left_out_loss(tau / 2), left_out_loss(tau * 2))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_criterion_is_the_log_loss_of_refits(n_classes):
+    X, y = classes(30, 2, n_classes)
+    counts, model = 1 + np.arange(30) % 3, LocallyWeightedClassifier(1.0)
+    refits = [
+        model.fit(X[rest], y[rest], counts[rest]).predict_proba(X[row])[0]
+        for rest, row in LeaveOneOut().split(X)
+    ]
+    smoother = model.fit(X, y, counts)._smoother_
+    found = leave_one_out_log_loss(smoother, np.arange(30), RunOptions())
+    assert found == pytest.approx(log_loss(y, refits, sample_weight=counts))
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2])
@@ -109,7 +130,7 @@ def test_candidates_fitted_together_share_weights_and_are_those_fitted_alone(mon
 
 def test_a_search_shares_every_fit_and_scores_as_a_grid_search_does():
     with every_fit_shared():
-        assert_same_search(LocallyWeightedClassifier(), GRID, *classes(90))
+        assert_same_search(LocallyWeightedClassifier(), [*GRID, {"k": [1e-3, 0.1]}], *classes(90))
 
 
 @pytest.mark.parametrize("seed", [0, 1])

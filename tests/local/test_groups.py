@@ -45,9 +45,9 @@ def test_groups_keep_repeated_measurements_from_shrinking_tau():
     rng, subjects = np.random.default_rng(0), np.arange(400) // 4
     rows, targets = X[subjects] + rng.normal(0, 1e-3, (400, 1)), y[subjects]
     search = LocallyWeightedRegressorCV()
-    tau = search.fit(X, y).tau_
-    assert search.fit(rows, targets).tau_ < tau / 5
-    assert_allclose(search.fit(rows, targets, groups=subjects).tau_, tau, rtol=0.05)
+    tau = twin.best_tau(search.fit(X, y))
+    assert twin.best_tau(search.fit(rows, targets)) < tau / 5
+    assert_allclose(twin.best_tau(search.fit(rows, targets, groups=subjects)), tau, rtol=0.05)
 
 
 @pytest.mark.parametrize(

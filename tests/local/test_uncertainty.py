@@ -61,22 +61,6 @@ def test_local_noise_covers_where_constant_noise_does_not(near):
 
 
 @pytest.mark.slow
-def test_a_parabola_at_the_line_s_tau_covers_despite_the_bias():
-    rng, at = np.random.default_rng(0), np.linspace(0.1, 6.2, 30)[:, None]
-    hits = []
-    for _ in range(150):
-        X = rng.uniform(0, 2 * np.pi, (200, 1))
-        y = np.sin(X[:, 0]) + rng.normal(0, 0.3, 200)
-        line = LocallyWeightedRegressor().fit(X, y)
-        parabola = LocallyWeightedRegressor(line.tau_, degree=2).fit(X, y)
-        bands = np.array([model.predict_interval(at) for model in (line, parabola)])
-        hits.append(((bands - np.sin(at)).prod(axis=2) < 0).mean(axis=1))
-    line, parabola = np.mean(hits, axis=0)
-    assert line < 0.92
-    assert parabola > 0.935
-
-
-@pytest.mark.slow
 def test_robust_bands_cover_despite_outliers():
     shares = coverage(lambda x: 0.5, 60, outliers=0.05, tau=0.08, robust_iter=3)
     assert_allclose(shares.mean(axis=1), 0.95, atol=0.02)

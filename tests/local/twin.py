@@ -11,6 +11,13 @@ def wavy(n_rows, n_columns, seed=0, noise=0.2):
     return X, np.sin(2 * X[:, 0]) + X[:, -1] ** 2 / 8 + rng.normal(scale=noise, size=n_rows)
 
 
+def best_tau(search):
+    """The best tau that a search tried, even if a span beat it."""
+    results = search.cv_results_
+    by_rank = [results["params"][index] for index in np.argsort(results["rank_test_score"])]
+    return next(params["tau"] for params in by_rank if "tau" in params)
+
+
 def bandwidths(X, query, counts, tau=None, span=None, spread=None):
     """For each column, tau or the radius of the span."""
     if span is None:

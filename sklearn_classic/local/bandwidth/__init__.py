@@ -1,4 +1,4 @@
-"""Bandwidth selection by least-squares cross-validation.
+"""Bandwidth selection by leave-one-out cross-validation.
 
-A bandwidth here is relative: a multiple of its column's standard deviation.
+A bandwidth here is relative: a multiple of its column's length in `default.default_lengths`.
 """

@@ -1,11 +1,13 @@
-"""The cross-validation criterion: the mean squared leave-one-out error, and its gradient."""
+"""The leave-one-out criteria: the mean squared error with its gradient, and the log-loss."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 
 from ...core.arrays import Floats, Indices
 from ..smoother.direct import RunOptions, Smoother
+from ..smoother.logistic import LogisticSmoother
 
 # A mean squared error this small, on targets of size 1, is rounding.
 ZERO_ERROR = 1e-26
@@ -48,3 +50,14 @@ def leave_one_out(
         groups = np.unique(sample.groups, return_inverse=True)[1]
         losses = (np.bincount(groups, weights * losses) / np.bincount(groups, weights))[groups]
     return LeaveOneOut(mean, float(np.sqrt(weights @ (losses - mean) ** 2)), slope)
+
+
+def leave_one_out_log_loss(smoother: LogisticSmoother, rows: Indices, options: RunOptions) -> float:
+    """The mean log-loss of these rows, each left out in turn. Two classes have one target."""
+    sample = smoother.sample[rows]
+    log_odds = smoother.leaving_out(rows, options, ["converged"])["value"]
+    if log_odds.shape[1] == 1:
+        log_likelihoods = log_expit(log_odds * (2 * sample.targets - 1))
+    else:
+        log_likelihoods = log_softmax(log_expit(log_odds), axis=1) * sample.targets
+    return -float(np.average(log_likelihoods.sum(axis=1), weights=sample.prior_weights))

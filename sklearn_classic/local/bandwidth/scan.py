@@ -1,9 +1,11 @@
 """A rough choice of bandwidth: a scan of one value for all columns, on a subsample of the rows."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
+from ...core.arrays import Floats
 from ..smoother import ACCURACY
 from ..smoother.sample import Sample
 from .criterion import ZERO_ERROR
@@ -11,16 +13,18 @@ from .criterion import ZERO_ERROR
 # Leaving out each of this many rows takes about a tenth of a second. The cost grows as its square.
 MOST_ROWS = 4000
 # From the widest, which is nearly one global fit, down by halves.
-_SCANNED = 8.0 / 2.0 ** np.arange(17)
+BANDWIDTHS = 8.0 / 2.0 ** np.arange(17)
 # The scan ends at an error this many times the best: variance has taken over, and only grows.
 _GIVE_UP = 1.3
+# At this bandwidth all rows weigh alike, and a ridge has flattened the fit.
+_WIDEST = 64.0
 
 
-def scan(error: Callable[[float], float]) -> dict[float, float]:
-    """The error of each bandwidth that was tried."""
+def scan(error: Callable[[float], float], bandwidths: Floats = BANDWIDTHS) -> dict[float, float]:
+    """The error of each bandwidth, or span, that was tried. They come widest first."""
     tried: dict[float, float] = {}
     previous = np.inf
-    for bandwidth in _SCANNED:
+    for bandwidth in bandwidths:
         tried[bandwidth] = latest = error(bandwidth)
         # A tie among bandwidths narrower than the columns means that each fit sees only its nearest
         # rows, so a narrower one changes nothing.
@@ -29,6 +33,25 @@ def scan(error: Callable[[float], float]) -> dict[float, float]:
             break
         previous = latest
     return tried
+
+
+def descend(error: Callable[[float], float], start: float) -> float:
+    """Double or halve the bandwidth while the error falls, and interpolate the last three."""
+    error = cache(error)
+    best = start
+    while error(2 * best) < error(best):
+        best *= 2
+        if best >= _WIDEST:
+            return best
+    while error(best / 2) < error(best):
+        best /= 2
+        if best <= BANDWIDTHS[-1]:
+            return best
+    rise_below = error(best / 2) - error(best)
+    rise_above = error(2 * best) - error(best)
+    # The vertex of the parabola through the three, in the logarithm of the bandwidth.
+    doublings = (rise_below - rise_above) / (2 * (rise_below + rise_above) + ZERO_ERROR)
+    return float(best * 2**doublings)
 
 
 def widest_of_best(tried: dict[float, float]) -> float:

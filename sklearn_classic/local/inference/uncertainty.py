@@ -3,24 +3,51 @@
 Residuals cost a fit at every row, many times what a prediction does, so `fit` does not find them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import stdtrit
 
 from ...core.arrays import Floats
 from ..smoother.block import Fields
 from ..smoother.direct import RunOptions
 from ..surface.evaluation import Surface
+from .bias import less_biased_models
 from .residuals import Residuals
 
 # Below this leverage, dividing a residual by 1 − Lᵢᵢ at most doubles its rounding error.
 _HIGH_LEVERAGE = 0.5
+# A fit that leaves a smaller share of its rows' degrees of freedom nearly interpolates them, and
+# its band would be many times too wide.
+_LEAST_FREEDOM = 1 / 3
+
+
+class Estimate(NamedTuple):
+    """Arrays (q, t): a fit's `value`, its `variance` for unit noise, σ², and the df of σ²."""
+
+    value: Floats
+    variance: Floats
+    noise: Floats
+    df: Floats
+
+    def interval(self, level: float, of_new_row: bool = False) -> list[Floats]:
+        """The ends of Student's interval for the mean of y, or for a new observation."""
+        std = np.sqrt((self.variance + of_new_row) * self.noise)
+        half = stdtrit(np.maximum(self.df, 1), (1 + level) / 2) * std
+        return [self.value - half, self.value + half]
 
 
 class Uncertainty:
     """A surface's residuals and variance function, kept between calls but never in a pickle."""
 
-    def __init__(self, surface: Surface, noise: str) -> None:
+    # A subclass of an estimator may have pickled this object before it had the attribute.
+    allows_for_bias = False
+
+    def __init__(self, surface: Surface, noise: str, allows_for_bias: bool = False) -> None:
         self.surface = surface
         self.noise = noise
+        self.allows_for_bias = allows_for_bias
+        self._less_biased: Uncertainty | None = None
         self._residuals: Residuals | None = None
         self._variances: Surface | None = None
 
@@ -40,13 +67,30 @@ class Uncertainty:
             )
         return self._residuals
 
-    def at(self, queries: Floats, options: RunOptions) -> Floats:
-        """Stacked (4, q, t): the value, its variance for unit noise, σ², and the df of σ²."""
+    def of_mean(self, options: RunOptions) -> "Uncertainty":
+        """That of the fit on which a band for the mean of y is built."""
+        if not self.allows_for_bias:
+            return self
+        if self._less_biased is None:
+            self._less_biased = self._find_less_biased(options)
+        return self._less_biased
+
+    def _find_less_biased(self, options: RunOptions) -> "Uncertainty":
+        sample = self.surface.sample
+        interpolate = self.surface.grid is not None
+        for model in less_biased_models(self.surface.model, sample):
+            other = Uncertainty(Surface.fit(sample, model, interpolate, options), self.noise)
+            residuals = other.residuals(options)
+            if residuals.df >= _LEAST_FREEDOM * residuals.counts.sum():
+                break
+        return other
+
+    def at(self, queries: Floats, options: RunOptions) -> Estimate:
         fits, residuals = self.surface.at(queries, options, ["variance"]), self.residuals(options)
         noise: tuple[Floats, Floats | float] = residuals.variance, residuals.df
         if self.noise == "local" and residuals.df > 0:
             noise = self._local_noise(queries, residuals, options)
-        return np.stack(np.broadcast_arrays(fits["value"], fits["variance"][:, None], *noise))
+        return Estimate(*np.broadcast_arrays(fits["value"], fits["variance"][:, None], *noise))
 
     def diagnostics(self, options: RunOptions) -> Floats:
         """Stacked (4, t): tr L, the residual df, σ², and the mean squared leave-one-out error."""

@@ -17,7 +17,8 @@ from .direct import Smoother
 from .moments import Tile, local_moments
 from .normal_equations import invert
 from .polynomial import terms
-from .weights import DEPTH
+from .sample import Sample
+from .weights import DEPTH, LocalModel
 
 # No probability lies nearer than ROUNDING to 0 or 1.
 _MOST_LOG_ODDS = -logit(ROUNDING)
@@ -28,7 +29,14 @@ _OVERSHOOT = 0.1
 
 
 class LogisticSmoother(Smoother):
-    """Fits whose `value` is the log-odds of each target. Ask for the field `converged`."""
+    """Fits whose `value` is the log-odds of each target. Ask for the field `converged`.
+
+    `tolerance` is the error that Newton's method may leave in the log-odds.
+    """
+
+    def __init__(self, sample: Sample, model: LocalModel, tolerance: float = ACCURACY) -> None:
+        super().__init__(sample, model)
+        self.tolerance = tolerance
 
     def solve_block(self, block: Block, ridges: Sequence[float], fields: Fields) -> list[Fits]:
         """The block's logistic fits, for each of these values of the ridge k."""
@@ -61,14 +69,18 @@ class LogisticSmoother(Smoother):
                 root = replace(block, model=replace(block.model, k=k)).ridge_root(queries)
                 ridge[:, 1:, 1:] = 2 * root.transpose(0, 2, 1) @ root
             for target, y in enumerate(rows.targets.T):
-                log_odds, converged, well_conditioned = newton(tile, y, ridge, at_query)
+                log_odds, converged, well_conditioned = newton(
+                    tile, y, ridge, at_query, self.tolerance
+                )
                 fit["value"][:, target] = log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
                 fit["converged"] *= converged
                 accurate &= well_conditioned
         return fits, accurate
 
 
-def newton(tile: Tile, y: Floats, ridge: Floats, at_query: Floats) -> tuple[Floats, Mask, Mask]:
+def newton(
+    tile: Tile, y: Floats, ridge: Floats, at_query: Floats, tolerance: float
+) -> tuple[Floats, Mask, Mask]:
     """For each query: its log-odds, whether it converged, and whether it was well conditioned.
 
     It starts from the best constant. Each query's weights sum to 1; `ridge` is a Hessian (q, p, p).
@@ -101,7 +113,7 @@ def newton(tile: Tile, y: Floats, ridge: Floats, at_query: Floats) -> tuple[Floa
         # Convergence is quadratic, so that is about the error which the step leaves.
         at_rows = descents[moved] / hessian[:, 0, 0]
         value, change = (at_query[moved] * [coefficients[moved], steps[moved]]).sum(axis=2)
-        converged[moved] = at_rows + change**2 / (1 + value**2) < ACCURACY
+        converged[moved] = at_rows + change**2 / (1 + value**2) < tolerance
     coefficients[converged] += steps[converged]
     return (at_query * coefficients).sum(axis=1), converged, well_conditioned
 
