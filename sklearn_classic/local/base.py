@@ -60,7 +60,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             self._rows_, self._units_ = Rows(**plain["_rows_"]), Units(**plain["_units_"])
             samples = self._units_.sample(self._rows_).by_target(len(plain["_surfaces_"]))
             self._surfaces_ = list(map(Surface.from_state, samples, plain["_surfaces_"]))
-            self._set_uncertainties(plain.pop("_noise_"), plain.pop("_allows_for_bias_"))
+            noise = self.__dict__.pop("_noise_")
+            self._set_uncertainties(noise, self.__dict__.pop("_allows_for_bias_"))
 
     def _set_uncertainties(self, noise: str, allows_for_bias: bool) -> None:
         self._uncertainties_ = [

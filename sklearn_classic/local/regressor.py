@@ -17,11 +17,14 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
     where s is `sample_weight`. With `span` the weights are tricube instead, which is LOESS. Where
     the local problem is singular, the fit takes the minimum-norm slopes.
 
+    With neither `tau` nor `span`, the neighbourhood is chosen from the data, the slopes get a small
+    ridge, and the bands allow for smoothing bias and unequal noise.
+
     Parameters
     ----------
     tau : float, array-like of shape (n_features,) or None, default=None
         The bandwidth, in the columns' units. With neither `tau` nor `span`, leave-one-out error
-        on a sample of the rows chooses a span, or a tau that is one multiple of each column's spread.
+        on a sample of the rows chooses a span, or a tau in proportion to each column's spread.
     span : float or None, default=None
         In place of `tau`: weights reach zero at the ⌊span·n⌋-th nearest row, counted by weight, on
         columns divided as `scaling` says. Unequal fractional weights are not rounded. Past 1, they

@@ -86,6 +86,12 @@ def test_a_search_lists_the_span_beside_the_taus():
     assert search.diagnostics()["loo_mse"] == pytest.approx(-search.best_score_)
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_search_on_few_rows_does_not_end_at_the_nearest_row(seed):
+    search = LocallyWeightedRegressorCV().fit(*twin.wavy(80, 3, seed))
+    assert search.score(*twin.wavy(500, 3, seed=99)) > 0.9
+
+
 @MODELS
 @settings(max_examples=4, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 1000))
@@ -117,7 +123,11 @@ def test_a_code_for_missing_values_does_not_hide_its_column(model, n_missing):
 def test_rare_levels_do_not_isolate_their_rows():
     X, y = twin.wavy(300, 1)
     X = np.column_stack([X, np.eye(30)[np.arange(300) % 30]])
-    assert LocallyWeightedRegressor().fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.85
+
+    def score(tau):
+        return LocallyWeightedRegressor(tau, k=0.003).fit(X[:150], y[:150]).score(X[150:], y[150:])
+
+    assert score(None) > 0.2 + max(score(tau * X.std(axis=0)) for tau in (0.5, 1, 2, 4, 8))
 
 
 def test_scaling_warns_as_it_has_no_effect():
@@ -194,13 +204,15 @@ def test_separated_classes_leave_some_doubt_between_them():
     assert 0.001 < model.predict_proba([[1.4]])[0, 1] < 0.5
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_raw_california(dataset, seed):
-    data = dataset("california_housing")
-    X, queries, y, truth = train_test_split(
-        data["X"], data["y"], train_size=700, test_size=1000, random_state=seed
-    )
-    assert LocallyWeightedRegressor().fit(X, y).score(queries, truth) > 0.62
+def test_raw_california(dataset):
+    data, scores = dataset("california_housing"), []
+    for seed in range(5):
+        X, queries, y, truth = train_test_split(
+            data["X"], data["y"], train_size=700, test_size=1000, random_state=seed
+        )
+        scores.append(LocallyWeightedRegressor().fit(X, y).score(queries, truth))
+    assert np.median(scores) > 0.68
+    assert min(scores) > 0.4  # One held-out row lies 64 standard deviations from the rest.
 
 
 @pytest.mark.parametrize("name", ["local", "local-cv", "local-classifier"])

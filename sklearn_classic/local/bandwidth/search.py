@@ -31,7 +31,7 @@ _ROUGH_FTOL = 1e-3
 _FIRST_STEP = 5.0
 # Descents take tens of steps. A line search that needs more trials than these has met a kink.
 _MAX_ITER, _MAX_LINE_SEARCH = 200, 10
-# A restart makes one column this many times wider or narrower, and must gain this many ftol.
+# A restart makes a column this many times wider or narrower, and must gain this many ftol.
 _RESTART_FACTOR, _RESTART_GAIN = 4.0, 10
 
 # Given one bandwidth or one for each column, and whether the gradient is wanted.
@@ -76,7 +76,7 @@ def search_bandwidths(
 
 
 def _minimize_with_restarts(score: Score, n_columns: int, ftol: float = _FTOL) -> _Minimum:
-    """Descend from the best common bandwidth, and again while a restart in one column does better.
+    """Descend from the best common bandwidth, and again while a restart does better.
 
     One isolated row can raise a barrier in the error, which a gradient would never cross.
     """
@@ -84,7 +84,10 @@ def _minimize_with_restarts(score: Score, n_columns: int, ftol: float = _FTOL) -
     start = np.full(n_columns, widest_of_best(tried))
     if min(tried.values()) < ZERO_ERROR:
         return _Minimum(start, 0.0, True)
-    factors = _RESTART_FACTOR ** np.vstack([np.eye(n_columns), -np.eye(n_columns)])
+    # The last restart widens all columns. Under a ridge, a fit that is nearly the nearest row's y
+    # is not wild, and has a minimum of its own.
+    directions = np.vstack([np.eye(n_columns), -np.eye(n_columns), np.ones(n_columns)])
+    factors = _RESTART_FACTOR**directions
     while True:
         minimum = _minimize(score, start, ftol)
         if n_columns == 1:
