@@ -87,7 +87,7 @@ def logistic(name: str, draws: int | None = None) -> Job:
 def network(name: str, units: int, draws: int | None = None) -> Job:
     rates = [0.0003, 0.001, 0.003, 0.01, 0.03]
     shared = {"hidden_layer_sizes": (units,), "batch_size": 64, "max_iter": 40, "random_state": 0}
-    ours = classic.NeuralNetClassifier(**shared), {"eta": rates}
+    ours = classic.NeuralNetClassifier(k=0, **shared), {"eta": rates}
     theirs = MLPClassifier(**shared), {"learning_rate_init": rates}
     return _searches(raw(name), ours, theirs, _STRATIFIED, draws)
 
