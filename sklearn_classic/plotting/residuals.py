@@ -128,7 +128,7 @@ class ResidualDisplay(Display):
         weights = check_weights(sample_weight, len(influence["leverage"]))
         is_precision = options.get("weights") == "precision"
         if isinstance(model, LogisticInference):
-            fitted = in_memory(model.decision_function(X, **options), "X")
+            fitted = model._reported_scores(X, **options)
             signs = np.where(np.ravel(in_memory(y, "y")) == model.classes_[1], 1, -1)
             with np.errstate(over="ignore"):
                 residual = signs * np.exp(-signs * fitted / 2)

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import optimize
 from sklearn.base import is_classifier
 
+from sklearn_classic.core.units import column_units
+
 from .arithmetic import exp, floats, log_sum_exp, mean_and_variance, solve
 from .verdict import given_rows, require
 
@@ -21,7 +23,7 @@ _PERFECT = 1e-6
 # down, behind a curvature that takes many steps to fade.
 _DECREMENT = {np.dtype(object): 1e-22, np.dtype(float): 1e-13}
 _MOST_STEPS = 300
-# The documented k, on standardised columns, of a fit to separated classes.
+# The documented k, on standardised columns, of unpenalised columns that separate the classes.
 _SEPARATION_RIDGE = 1e-8
 
 
@@ -140,8 +142,9 @@ def logistic(model, table, offset=None):
     offsets = {} if offset is None else {"offset": offset}
     scores = model.decision_function(given_rows(model, table), **offsets)
     _assert_scores(model, table, scores, 0 if offset is None else offset[:, None])
-    k = model.k if model.C is None else 1 / (2 * model.C * table.weights.sum())
-    objective = _objective(model, table, logistic_loss, np.eye(table.classes)[table.labels], k)
+    k = (model.k or 0) if model.C is None else 1 / (2 * model.C * table.weights.sum())
+    targets = np.eye(table.classes)[table.labels]
+    objective = _objective(model, table, logistic_loss, targets, k)
     if offset is not None:
         objective = replace(objective, offset=table.precise(offset[table.weights > 0, None]))
     is_free = objective.ridge + objective.lasso == 0
@@ -149,13 +152,23 @@ def logistic(model, table, offset=None):
         assert not model.separated_
     elif table.is_well_scaled:
         assert model.separated_ == _is_separated(model, table, is_free), "separated_ is wrong."
-    if model.separated_:
+    has_weak_ridge = model.separated_
+    if model.separated_ and model.k is None and model.C is None:
+        at_c_1 = _objective(model, table, logistic_loss, targets, 1 / (2 * table.weights.sum()))
+        divisors = np.ones(len(is_free))
+        if model.penalty_factor != "std":
+            divisors[: table.columns] = column_units(table.X, table.weights).divisors
+        ridge = at_c_1.ridge * table.precise(divisors**2)
+        objective = replace(objective, ridge=ridge, lasso=at_c_1.lasso * table.precise(divisors))
+        is_free = objective.ridge + objective.lasso == 0
+        has_weak_ridge = is_free[: table.columns].any() and _is_separated(model, table, is_free)
+    if has_weak_ridge:
         mean, variance = mean_and_variance(objective.A, objective.shares)
         spread = variance if model.fit_intercept else variance + mean**2
         ridge = np.where(is_free, table.precise(_SEPARATION_RIDGE) * spread, objective.ridge)
         objective = replace(objective, ridge=ridge)
     # Far rows are left out of that standardisation, so then only the loss has to be as low.
-    is_ridge_unknown = model.separated_ and {"far rows", "heavy tails"} & set(table.traits)
+    is_ridge_unknown = has_weak_ridge and {"far rows", "heavy tails"} & set(table.traits)
     theta = table.precise(coefficients(model))
     excused = float((objective.ridge @ theta**2).sum()) if is_ridge_unknown else 0.0
     _require_minimum(model, table, objective, excused)

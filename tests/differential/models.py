@@ -52,7 +52,7 @@ def outlier_detector(random, kernel):
 def with_penalty_options(random, model, n_columns):
     """The same model, with factors on its penalty, a bound at 0, or both."""
     factors = [random.choice([1.0, 0.0, 0.1, 30.0]) for _ in range(n_columns)]
-    is_penalised = model.k > 0 or getattr(model, "C", None) is not None
+    is_penalised = bool(model.k) or getattr(model, "C", None) is not None
     factors = random.choice([factors, factors, "std", None]) if is_penalised else None
     return model.set_params(penalty_factor=factors, positive=not factors or random.random() < 0.4)
 

@@ -133,7 +133,8 @@ def test_a_large_logistic_fit_reads_its_rows_once_for_each_newton_step():
     lazy = da.map_blocks(read_chunk, chunks=((30_000, 30_000), (300,)), meta=X[:0])
     model = LogisticClassifier().fit(lazy, y)
     # Two more passes scale the columns and factor them.
-    assert len(reads) / 2 <= model.n_iter_ + 2 <= 8
+    # The look for a column that separates reads the first chunk once more.
+    assert (len(reads) - 1) / 2 <= model.n_iter_ + 2 <= 8
 
 
 def test_the_svms_gap_is_true_and_its_support_vectors_stay_lazy():

@@ -223,6 +223,13 @@ class LogisticInference(Classifier, Inference):
             pearson, weights, covariance.n_parameters
         )
 
+    def _reported_scores(self, X: Data, offset: Data = None) -> Floats:
+        """The log-odds that the reports describe. Under separation they are not the model's own."""
+        assert self._inference_ is not None
+        fit = LogisticFit(self._inference_, self.coef_, self.intercept_, self._firth_)
+        scores = in_memory(self._map_rows(lambda _, rows: fit.scores(rows), X), "X")
+        return scores + (0 if offset is None else check_row_values(offset, len(scores), "offset"))
+
     def _unpenalised_fit(self, purpose: str, two_classes: bool = True) -> LogisticFit:
         check_is_fitted(self)
         n_classes = len(self.classes_)

@@ -98,3 +98,12 @@ def test_rows_are_labelled_by_the_frames_index():
     display = ResidualDisplay.from_estimator(model, X, y)
     assert [ax.texts[0].get_text() for ax in display.ax_.flat] == ["$firm_11^$"] * 4
     display.figure_.canvas.draw()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_classic.exceptions.SeparationWarning")
+def test_under_separation_it_draws_the_fit_to_the_other_rows():
+    X, y, _ = classification()
+    flagged = np.c_[X, np.arange(200) == 0]
+    display = ResidualDisplay.from_estimator(LogisticClassifier().fit(flagged, y), flagged, y)
+    expected = LogisticClassifier().fit(X[1:], y[1:]).decision_function(X[1:])
+    assert_allclose(display.fitted[1:], expected, atol=1e-7)
