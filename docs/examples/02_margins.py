@@ -8,8 +8,6 @@ smoother boundary and more support vectors.
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_breast_cancer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from sklearn_classic import SoftMarginSVM
 from sklearn_classic.plotting import MarginDisplay
@@ -20,7 +18,7 @@ y = tumours.target_names[tumours.target][::3]
 
 _, axes = plt.subplots(2, 1, figsize=(7.5, 8), layout="constrained")
 for ax, k in zip(axes, [1e-2, 1e-5], strict=True):
-    model = make_pipeline(StandardScaler(), SoftMarginSVM(k, kernel="rbf")).fit(X, y)
+    model = SoftMarginSVM(k, kernel="rbf").fit(X, y)
     MarginDisplay.from_estimator(model, X, y, ax=ax)
-    ax.set_title(f"k = {k:g}: {len(model[-1].support_)} support vectors")
+    ax.set_title(f"k = {k:g}: {len(model.support_)} support vectors")
 plt.show()

@@ -4,7 +4,7 @@ import numpy as np
 
 # A model keeps a square matrix of at most this many coefficients: 34 MB.
 MAX_TERMS = 2048
-# A regularised fit seldom needs the matrix, so it keeps one only up to here: 2 MB.
+# A regularised fit has no summary, so its pickle holds the matrix only up to here: 2 MB.
 MAX_RIDGE_TERMS = 512
 
 # The largest number that can be squared, and whose reciprocal can.

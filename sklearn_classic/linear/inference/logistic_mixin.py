@@ -15,7 +15,7 @@ from ...core.reporting import warn
 from ...core.validation.labels import check_labels
 from ...core.validation.parameters import FRACTION
 from ...core.validation.targets import check_row_values, check_weights, in_memory
-from ..factorization.limits import MAX_RIDGE_TERMS, check_n_terms
+from ..factorization.limits import check_n_terms
 from .base import Inference, Request, other_rows_error
 from .leverage import leverage_of
 from .logistic import LogisticFit, TrainingRows, average_slopes
@@ -246,16 +246,10 @@ class LogisticInference(Classifier, Inference):
         n_terms = (self.n_features_in_ + self.fit_intercept) * (n_classes - 1)
         check_n_terms(n_terms, purpose)
         if (state := self._inference_) is None:
-            message = (
+            raise ValueError(
                 "The classes are separated, so the coefficients have no standard errors. Refit "
                 f"with firth=True, or without the columns that separate them, for {purpose}."
             )
-            if k_is_chosen and n_classes == 2 and n_terms > MAX_RIDGE_TERMS:
-                message += (
-                    " If only some rows are separated, the other terms have estimates. For over "
-                    f"{MAX_RIDGE_TERMS} coefficients, it takes a fit with k=0 to find them."
-                )
-            raise ValueError(message)
         if not self.converged_:
             warn(f"The result of {purpose} is of a fit that did not converge.", ConvergenceWarning)
         return LogisticFit(state, self.coef_, self.intercept_, self._firth_)

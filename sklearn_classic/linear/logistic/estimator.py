@@ -30,7 +30,7 @@ from ..base import (
     penalty_options,
     report_fit,
 )
-from ..factorization.limits import MAX_RIDGE_TERMS, check_n_terms
+from ..factorization.limits import check_n_terms
 from ..factorization.rounding import dependent_up_to_rounding
 from ..inference.base import listed
 from ..inference.logistic import inference_state
@@ -286,8 +286,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         self.k_ = float(k)
         self.divisors_ = divisors
         self._firth_, self._reweighted_ = bool(self.firth), self.class_weight is not None
-        # After a chosen k the summary takes a fit of its own, which is slow on many columns.
-        has_likelihood = k == 0 if divisors is None else objective.n_terms <= MAX_RIDGE_TERMS
+        # A k that was chosen for separated classes plays no part in the summary.
+        has_likelihood = k == 0 or divisors is not None
         has_summary = has_likelihood and not (self.positive or self._reweighted_)
         self._inference_ = inference_state(solution) if has_summary else None
         self.__dict__.pop("duality_gap_", None)

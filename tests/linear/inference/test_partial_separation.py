@@ -115,10 +115,8 @@ def test_a_separated_row_that_the_penalised_fit_gets_wrong_has_no_effect():
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot be estimated")
-def test_a_wide_model_is_summarised_only_with_a_given_k_of_0():
+def test_a_wide_model_is_summarised_as_a_narrow_one_is():
     X, y, _ = cells()
     padded = np.c_[X, np.zeros((200, 510))]
-    with pytest.raises(ValueError, match=r"over 512 coefficients.*k=0"):
-        LogisticClassifier().fit(padded, y).summary()
     expected = LogisticClassifier().fit(X, y).summary().estimate[:4]
-    assert_allclose(LogisticClassifier(0).fit(padded, y).summary().estimate[:4], expected, 1e-6)
+    assert_allclose(LogisticClassifier().fit(padded, y).summary().estimate[:4], expected, 1e-6)
