@@ -22,7 +22,7 @@ from sklearn_classic import (
     LocallyWeightedRegressorCV,
 )
 
-from ..case import Case, Job, Rows
+from ..case import Case, Job, Rows, fitting
 from ..datasets import load
 from ..peers import logistic_params
 from ..tables import raw
@@ -140,6 +140,19 @@ def a_million_points(draw: Callable[[np.random.Generator, int], np.ndarray]) -> 
 
     contenders = {"ours": ours, "lowess": statsmodels, "fastlowess": fastlowess}
     return Job(contenders, lambda fitted: float(np.abs(fitted[probes] - exact).max() / y.std()))
+
+
+def choosing_by_default(name: str, n_rows: int, classifies: bool) -> Job:
+    """A fit with no arguments, beside the search over tau that it spares."""
+    X, y = raw(name, n_rows)
+    kind = LocallyWeightedClassifier if classifies else LocallyWeightedRegressor
+    search = partial(
+        GridSearchCV,
+        kind() if classifies else kind(k=0.003),
+        {"tau": [multiple * X.std(axis=0) for multiple in (0.25, 0.5, 1, 2, 4, 8)]},
+        scoring="neg_log_loss" if classifies else "neg_mean_squared_error",
+    )
+    return Job({"ours": fitting(kind, X, y), "GridSearchCV": fitting(search, X, y)})
 
 
 def local_logistic_regression() -> Job:
@@ -275,12 +288,23 @@ def coverage_of_bands() -> Rows:
 
 
 _EXACT, _LOESS = "Exact local fit", "Loess of a million points"
+_DEFAULT = "Choosing a local model's bandwidth"
 
 CASES = [
     Case(_EXACT, "California housing, tau = 1", california_housing),
     Case(_EXACT, "choosing three values of tau", choosing_tau),
     Case(_EXACT, "100 single queries, 40,000 × 8", single_queries),
     Case(_EXACT, "logistic, 500 queries, 3,000 × 2", local_logistic_regression, quick=True),
+    Case(
+        _DEFAULT, "California, 700", partial(choosing_by_default, "california_housing", 700, False)
+    ),
+    Case(
+        _DEFAULT,
+        "California, 6,000",
+        partial(choosing_by_default, "california_housing", 6000, False),
+    ),
+    Case(_DEFAULT, "breast cancer", partial(choosing_by_default, "breast cancer", 569, True)),
+    Case(_DEFAULT, "svmguide1", partial(choosing_by_default, "svmguide1", 3000, True)),
     Case(_LOESS, "uniform x", partial(a_million_points, lambda rng, n: rng.uniform(0, 10, n))),
     Case(_LOESS, "lognormal x", partial(a_million_points, lambda rng, n: rng.lognormal(size=n))),
 ]

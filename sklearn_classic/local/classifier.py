@@ -60,6 +60,8 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
         The bandwidth in use; None with `span`.
     span_ : float or None
         The span in use.
+    scale_ : ndarray of shape (n_features,) or None
+        What the span divides each column by; None with a tau.
     k_ : float
         The ridge in use.
     n_features_in_ : int

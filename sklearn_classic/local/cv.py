@@ -51,6 +51,8 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         The bandwidth chosen; None if a span is.
     span_ : float or None
         The span chosen; None if a tau is.
+    scale_ : ndarray of shape (n_features,) or None
+        What the span divides each column by; None with a tau.
     k_ : float
         The ridge in use.
     best_params_ : dict

@@ -55,6 +55,11 @@ class LocalEstimator(Estimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def scale_(self) -> Floats | None:
+        """What the span divides each column by; None if a tau is in use."""
+        return None if self.span_ is None else self._tau_from(1.0)
+
     def _set_rows(self, rows: Rows) -> None:
         n_columns = rows.X.shape[1]
         if (n_terms := count_terms(n_columns, self.degree)) > _MOST_TERMS:

@@ -62,6 +62,8 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         The bandwidth in use; None if a span is.
     span_ : float or None
         The span in use; None if a tau is.
+    scale_ : ndarray of shape (n_features,) or None
+        What the span divides each column by; None with a tau.
     k_ : float
         The ridge in use.
     n_features_in_ : int

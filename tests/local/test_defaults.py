@@ -130,6 +130,15 @@ def test_rare_levels_do_not_isolate_their_rows():
     assert score(None) > 0.2 + max(score(tau * X.std(axis=0)) for tau in (0.5, 1, 2, 4, 8))
 
 
+def test_a_chosen_span_states_what_it_divides_the_columns_by():
+    X, y = skewed(200, 0)
+    X = np.column_stack([np.append(9999999999, X[1:]), np.arange(200) % 9 == 0])
+    model = LocallyWeightedRegressor().fit(X, y)
+    assert_allclose(model.scale_, [X[1:, 0].std(), 1])
+    given = LocallyWeightedRegressor(span=model.span_, k=model.k_, scaling=None)
+    assert_allclose(model.predict(X), answers(given, X / model.scale_, y, X / model.scale_))
+
+
 def test_scaling_warns_as_it_has_no_effect():
     X, y = twin.wavy(60, 2)
     with pytest.warns(UserWarning, match="scaling=None has no effect"):

@@ -33,10 +33,13 @@ _NEIGHBOURS = 9
 # A logistic fit costs about eight of least squares, and each class has its own. These bound the
 # fits for one tau: for each row of the sample, and in all.
 _FITS_PER_ROW = 1.5
+_FEWEST_FITS = 500
 _MOST_FITS = 3000
+# With very many classes, the log-loss must still be a mean over enough rows to have a minimum.
+_FEWEST_LOGISTIC_ROWS = 40
 # One size may cost this many operations, about a second. Only tens of columns reach it.
 _MOST_OPERATIONS = 2 * 10**10
-# However many the columns or classes, the error of fewer rows would be too noisy to choose by.
+# However many the columns, the error of fewer rows would be too noisy to choose by.
 _FEWEST_LEFT_OUT = 150
 # An error of this size in the log-odds hardly moves the choice, and saves Newton's last steps.
 _ROUGH_LOG_ODDS = 0.1
@@ -150,8 +153,8 @@ def default_logistic_tau(sample: Sample, model: LocalModel, options: RunOptions)
     n_rows = len(trial.order)
     # Least squares is many times cheaper, so it does the scan. Log-loss wants a wider tau.
     start = 2 * widest_of_best(scan(partial(trial.tau_error, min(n_rows, _SCANNED_ROWS))))
-    n_fits = min(_FITS_PER_ROW * n_rows, _MOST_FITS)
-    n_left_out = min(n_rows, max(int(n_fits / sample.targets.shape[1]), _FEWEST_LEFT_OUT))
+    n_fits = np.clip(_FITS_PER_ROW * n_rows, _FEWEST_FITS, _MOST_FITS)
+    n_left_out = min(n_rows, max(int(n_fits / sample.targets.shape[1]), _FEWEST_LOGISTIC_ROWS))
 
     def penalised_loss(tau: float) -> float:
         # Where no row is misclassified, the loss falls to 0 with tau, and the fit ends up certain
