@@ -60,7 +60,7 @@ def local_fit(model, table, query):
         if not terms.size:
             return float(shares @ y)
         vanishing = precise(_VANISHING) * (spread.sum() or 1)
-        ridge = precise(model.k) + vanishing + precise(_FAINT_DIRECTION) * blur(spread)
+        ridge = precise(model.k_) + vanishing + precise(_FAINT_DIRECTION) * blur(spread)
         weighted = (terms - mean).T * shares
         matrix = weighted @ (terms - mean) + np.diag(ridge + 0 * spread)
         slopes = solve(matrix, weighted @ (y - shares @ y) + vanishing * towards)
@@ -86,7 +86,7 @@ def local_classification(model, table):
         terms, kernel, _ = _neighbourhood(model, table, query)
         weights = floats(kernel) * table.weights[kept]
         expected = [
-            local_probability(floats(terms), table.labels[kept] == label, weights, model.k)
+            local_probability(floats(terms), table.labels[kept] == label, weights, model.k_)
             for label in model.classes_
         ]
         expected = np.divide(expected, sum(expected))
@@ -113,7 +113,10 @@ def _neighbourhood(model, table, query):
         kernel = exp((squares.min() - squares) / 2)
         clear = kernel * (floats(kernel) > _FAINT**3)
     else:
-        offsets = offsets / np.sqrt(variance[varying]) if model.scaling == "std" else offsets
+        if model.span is None:
+            offsets = offsets / precise(model.scale_[varying])
+        elif model.scaling == "std":
+            offsets = offsets / np.sqrt(variance[varying])
         distances = np.sqrt((offsets**2).sum(axis=1) + 0 * counts)
         radius = _radius(distances, sizes, min(model.span_, 1)) * precise(
             max(model.span_, 1) ** 0.5

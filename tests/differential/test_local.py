@@ -21,7 +21,7 @@ def test_local_classification(random):
     check(oracle.local_classification, models.local_classifier(random, table.columns), table)
 
 
-@pytest.mark.parametrize("other", [{"tau_": 1.001}, {"k": 0.0011}], ids=str)
+@pytest.mark.parametrize("other", [{"tau_": 1.001}, {"k_": 0.0011}], ids=str)
 def test_the_oracle_rejects_a_slightly_other_classifier(other):
     table, model = Table(0, 40, 2), LocallyWeightedClassifier(1.0)
     check(oracle.local_classification, model, table)
