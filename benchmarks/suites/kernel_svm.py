@@ -120,27 +120,6 @@ def threads_and_cache() -> Rows:
     ]
 
 
-def cost_of_the_svm_defaults() -> Rows:
-    """Fits of raw tables with no arguments, beside fits that are given what those chose."""
-    tables = {
-        SoftMarginSVM: ["wine", "breast cancer", "digits", "attrition", "magic"],
-        SVMRegressor: ["diabetes", "ames"],
-    }
-    rows = [["model", "table", "no arguments", "given its choices", "ratio"]]
-    for kind, names in tables.items():
-        for name in names:
-            X, y = raw(name, 3000)
-            make = partial(kind, kernel="rbf")
-            model = make().fit(X, y)
-            chosen = {"gamma", "C", "epsilon"} & model.get_params().keys()
-            given = partial(make, **{each: getattr(model, f"{each}_") for each in chosen})
-            job = Job({"default": fitting(make, X, y), "given": fitting(given, X, y)})
-            times = [trial.seconds for trial in race(job).values()]
-            ratio = f"{times[0] / times[1]:.2f}"
-            rows.append([f"`{kind.__name__}`", name, *map(duration, times), ratio])
-    return rows
-
-
 def _scaled(name: str, n_rows: int | None = None, **params: Any) -> Callable[[], Job]:
     return lambda: classifiers(standardised(name, n_rows), **params)
 
@@ -171,4 +150,4 @@ CASES = [
     Case(_PREDICT, "one row of digits", partial(predictions, 1)),
     Case(_PREDICT, "all of digits", partial(predictions, 1797)),
 ]
-STUDIES = [threads_and_cache, cost_of_the_svm_defaults]
+STUDIES = [threads_and_cache]

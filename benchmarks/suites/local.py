@@ -112,8 +112,13 @@ def choosing_tau() -> Job:
             left_out.append(_literal_fit(others, targets, query, _bell(others, query, tau)))
         return float(root_mean_squared_error(y, left_out))
 
-    model = LocallyWeightedRegressorCV()
-    contenders = {"ours": lambda: lambda: model.fit(X, y).tau_, "KernelReg": peer}
+    def best_tau() -> np.ndarray:
+        """Like the peer's, the fits have no ridge. A span may rank above every tau."""
+        results = LocallyWeightedRegressorCV(k=0).fit(X, y).cv_results_
+        ranked = (results["params"][index] for index in np.argsort(results["rank_test_score"]))
+        return next(params["tau"] for params in ranked if "tau" in params)
+
+    contenders = {"ours": lambda: best_tau, "KernelReg": peer}
     return Job(contenders, leave_one_out_error, relative=True)
 
 

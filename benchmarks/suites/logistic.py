@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
@@ -109,9 +108,11 @@ def separated_classes() -> Rows:
         "tate text, 30 classes": _largest_artists(),
         "Ames, 28 neighbourhoods": raw_table("ames", "Neighborhood"),
         "short titles, 34 classes": _short_titles(),
-        "credit": raw_table("credit", "Status"),
+        "credit": raw("credit"),
+        "attrition": raw("attrition"),
+        "sms_spam, 500 words": tf_idf("sms_spam", n_words=500),
         "breast cancer": raw("breast cancer"),
-        "wine": load_wine(return_X_y=True),
+        "wine": raw("wine"),
     }
     rows: Rows = [["table", "no arguments, ms", "`C=1`, ms", "ratio"]]
     for name, (X, y) in tables.items():

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_classic import NeuralNetClassifier, NeuralNetRegressor
 
-from ..case import Case, Job, Rows, fitting
+from ..case import Case, Job, Rows
 from ..datasets import load
 from ..tables import raw
 
@@ -106,20 +106,6 @@ def training(name: str, hidden: int, optimizer: str, eta: float, batch: int, epo
     return Job(contenders, lambda predict: float(np.mean(predict(X_test) == y_test)))
 
 
-def cost_of_defaults(name: str) -> Job:
-    """A fit to raw rows, beside the same epochs on rows that were made ready outside the clock."""
-    if name == "mnist":
-        X, y = (load(name)[key][:10_000] for key in "Xy")
-        X = X.astype(np.float32)
-        ready = (X - X.mean(axis=0)) / X.std(axis=0).max()
-    else:
-        X, y = raw(name)
-        ready = StandardScaler().fit_transform(X)
-    network = partial(NeuralNetClassifier, max_iter=50, tol=None, random_state=0)
-    given = partial(network, k=network(max_iter=1).fit(X, y).k_, standardize=False)
-    return Job({"ours": fitting(network, X, y), "ours, on ready rows": fitting(given, ready, y)})
-
-
 def mnist_recipes() -> Rows:
     X, X_test, y, y_test = _images("mnist")
     rows = [["recipe", "test accuracy, by seed"]]
@@ -144,7 +130,6 @@ def regression_in_any_unit() -> Rows:
 
 
 _KIND = "Network"
-_DEFAULTS = "Network's defaults"
 
 CASES = [
     Case(
@@ -155,7 +140,5 @@ CASES = [
     ),
     Case(_KIND, "MNIST, 128 units", partial(training, "mnist", 128, "adam", 0.001, 128, 2)),
     Case(_KIND, "MNIST, 800 units", partial(training, "mnist", 800, "adam", 0.001, 128, 2)),
-    Case(_DEFAULTS, "raw digits", partial(cost_of_defaults, "digits")),
-    Case(_DEFAULTS, "raw MNIST, 10,000 rows", partial(cost_of_defaults, "mnist")),
 ]
 STUDIES = [mnist_recipes, regression_in_any_unit]

@@ -1,16 +1,26 @@
 """Held-out scores with no arguments on raw tables, beside the built-ins, raw and scaled."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.preprocessing import scale
 
-from sklearn_classic import LocallyWeightedClassifier, LocallyWeightedRegressor
+from sklearn_classic import (
+    LocallyWeightedClassifier,
+    LocallyWeightedRegressor,
+    LogisticClassifier,
+    NeuralNetClassifier,
+    NeuralNetRegressor,
+    SoftMarginSVM,
+    SVMRegressor,
+)
 from sklearn_classic.tour.no_arguments import CLASSIFIERS, REGRESSORS, Pair, held_out_scores
 
-from ..case import Rows
+from ..case import Job, Rows, fitting, race
+from ..pages import duration
 from ..tables import Table, raw
 
 FAMILY, MEASURE = "With no arguments", "held-out score"
@@ -103,5 +113,43 @@ def _constant_log_loss(name: str) -> str:
     return f"{-np.mean(splits):.3f}"
 
 
+def _svm_job(kind: type, table: Table) -> Job:
+    default = partial(kind, kernel="rbf")
+    model = default().fit(*table)
+    chosen = {"gamma", "C", "epsilon"} & model.get_params().keys()
+    given = partial(default, **{name: getattr(model, f"{name}_") for name in chosen})
+    return Job({"default": fitting(default, *table), "given": fitting(given, *table)})
+
+
+def _network_job(kind: type, table: Table) -> Job:
+    X, y = table
+    default = partial(kind, max_iter=50, tol=None, random_state=0)
+    given = partial(default, k=default().fit(X, y).k_, standardize=False)
+    return Job({"default": fitting(default, X, y), "given": fitting(given, scale(X), y)})
+
+
+def _logistic_job(kind: type, table: Table) -> Job:
+    return Job({"default": fitting(kind, *table), "given": fitting(partial(kind, k=0), *table)})
+
+
+def cost_of_the_defaults() -> Rows:
+    """Fits of raw tables with no arguments, beside fits that are given what those chose."""
+    fits = [
+        (SoftMarginSVM, _svm_job, ["wine", "breast cancer", "digits", "attrition", "magic"]),
+        (SVMRegressor, _svm_job, ["diabetes", "ames"]),
+        (NeuralNetClassifier, _network_job, ["wine", "digits", "churn"]),
+        (NeuralNetRegressor, _network_job, ["concrete"]),
+        (LogisticClassifier, _logistic_job, ["magic"]),
+    ]
+    rows = [["model", "table", "no arguments", "given its choices", "ratio"]]
+    for kind, job, names in fits:
+        for name in names:
+            trials = race(job(kind, raw(name, _MOST_ROWS)), rounds=9)
+            default, given = (trial.seconds for trial in trials.values())
+            times = [duration(default), duration(given), f"{default / given:.2f}"]
+            rows.append([f"`{kind.__name__}`", name, *times])
+    return rows
+
+
 CASES = []
-STUDIES = [no_arguments_on_average, no_arguments_by_table]
+STUDIES = [no_arguments_on_average, no_arguments_by_table, cost_of_the_defaults]
