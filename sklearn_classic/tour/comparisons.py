@@ -104,7 +104,7 @@ def comparisons() -> list[Comparison]:
             "digits",
             (digits.astype(np.float32), digit),
             (
-                SearchSpec((NeuralNetClassifier(**network),), "eta", rates),
+                SearchSpec((NeuralNetClassifier(k=0, **network),), "eta", rates),
                 SearchSpec((MLPClassifier(**network),), "learning_rate_init", rates),
             ),
         ),
