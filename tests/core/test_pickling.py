@@ -12,6 +12,15 @@ from sklearn_classic.core.pickling import FORMAT_VERSION
 from ..catalogue import each_model, outputs, sample
 from ..compatibility.subclasses import OWN_STATE_METHODS, as_subclass
 
+# Where a state from before a parameter was added, or set, needs another value than today's default.
+OLD_VALUES = {
+    "LocallyWeightedRegressor": {"k": 0},
+    "LocallyWeightedRegressorCV": {"k": 0},
+    "NeuralNetClassifier": {"standardize": False},
+    "NeuralNetRegressor": {"standardize": False},
+    "SVMRegressor": {"C": 1},
+}
+
 
 class Tagged(LeastSquaresRegressor):
     def __init__(self, tag):
@@ -42,7 +51,9 @@ def test_a_newer_format_is_refused(model):
 
 @each_model()
 def test_an_unfitted_state_with_no_version_gains_the_parameters_that_it_lacks(model):
-    assert loaded(type(model), {}).get_params() == type(model)().get_params()
+    cls = type(model)
+    expected = cls().get_params() | OLD_VALUES.get(cls.__name__, {})
+    assert loaded(cls, {}).get_params() == expected
 
 
 def test_a_subclass_is_migrated_as_its_parent_is():
