@@ -80,6 +80,8 @@ def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separati
         return solution, []
     if objective.n_outputs > 1:
         return None
+    # The penalised fit is near that of the remaining rows, and saves Newton's method some steps.
+    coef, intercept = design.scaling.to_caller(solution.result.theta)
     separations: list[Separation] = []
     found: Solution | Separation = solution.separation
     while isinstance(found, Separation):
@@ -88,8 +90,9 @@ def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separati
         if not np.bincount(objective.codes, weights).all():
             return None
         design = design.reweighted(weights)
+        start = design.scaling.from_caller(coef, intercept)
         found = maximum_likelihood(
-            design, objective.codes, objective.loss, Settings(0.0), offset=objective.offset
+            design, objective.codes, objective.loss, Settings(0.0), start, objective.offset
         )
     return (found, separations) if found.result.reason == "tol" else None
 
