@@ -22,6 +22,7 @@ from sklearn_classic.tour.no_arguments import CLASSIFIERS, REGRESSORS, Pair, hel
 from ..case import Job, Rows, fitting, race
 from ..pages import duration
 from ..tables import Table, raw
+from ..trial import run_here
 
 FAMILY, MEASURE = "With no arguments", "held-out score"
 
@@ -144,7 +145,7 @@ def cost_of_the_defaults() -> Rows:
     rows = [["model", "table", "no arguments", "given its choices", "ratio"]]
     for kind, job, names in fits:
         for name in names:
-            trials = race(job(kind, raw(name, _MOST_ROWS)), rounds=9)
+            trials = race(job(kind, raw(name, _MOST_ROWS)), run_here, rounds=9)
             default, given = (trial.seconds for trial in trials.values())
             times = [duration(default), duration(given), f"{default / given:.2f}"]
             rows.append([f"`{kind.__name__}`", name, *times])
