@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..core.arrays import Data, Floats
+from ..core.quantiles import weighted_quantile
 from ..core.validation.targets import check_targets, check_weights
 from .dual.problem import Problems, Solutions, regression_problem
 from .dual.solve import solve
@@ -48,13 +49,13 @@ def checked_targets(y: Data, sample_weight: Data, n_rows: int) -> Targets:
     """Check the arguments of `fit`, and measure y."""
     values = check_targets(y, n_rows, multi_output=False)
     weights = check_weights(sample_weight, n_rows)
-    median = _weighted_quantile(values, weights, 0.5)
+    median = weighted_quantile(values, weights, 0.5, _TIE)
     distances = np.abs(values - median)
     # Targets at the median are left out, or a y that is mostly 0 would have no spread.
     differs = (distances > 0) & (weights > 0)
     if not differs.any():
         return Targets(values, weights, median, spread=1.0)
-    distance = _weighted_quantile(distances[differs], weights[differs], _LEVEL)
+    distance = weighted_quantile(distances[differs], weights[differs], _LEVEL, _TIE)
     return Targets(values, weights, median, spread=distance / _NORMAL_DISTANCE)
 
 
@@ -80,12 +81,3 @@ def solve_regression(
             return problem, solution
         # Squaring ends within a few rounds, however far the targets are.
         n_spreads *= n_spreads
-
-
-def _weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
-    """The value that has the share `level` of the weight below it, or the middle of two such."""
-    order = values.argsort()
-    cumulative = weights[order].cumsum()
-    ends = cumulative.searchsorted(level * cumulative[-1] * np.array([1 - _TIE, 1 + _TIE]))
-    low, high = values[order[ends]]
-    return float(low + (high - low) / 2)

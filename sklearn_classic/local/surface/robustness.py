@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.arrays import Floats
+from ...core.quantiles import weighted_quantile
 from ..smoother import ROUNDING
 from ..smoother.direct import RunOptions
 from ..smoother.sample import Sample
@@ -92,7 +93,4 @@ def _reweighted(surface: Surface, robustness: Floats, options: RunOptions) -> Su
 
 def weighted_median(values: Floats, counts: Floats) -> float:
     """The median of the values, each repeated `counts` times."""
-    order = np.argsort(values)
-    below = np.cumsum(counts[order])
-    middle = np.searchsorted(below, below[-1] / 2 * np.array([1 - ROUNDING, 1 + ROUNDING]))
-    return float(values[order[middle]].mean())
+    return weighted_quantile(values, counts, 0.5, ROUNDING)
