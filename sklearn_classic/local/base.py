@@ -84,11 +84,13 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         std : ndarray of the same shape, only if `return_std`
         """
         queries = self._queries(X)
-        predictions = self._predictions(self._values(queries))
         if not return_std:
-            return predictions
+            return self._predictions(self._values(queries))
         mean = self._estimate(self._uncertainties_of_mean(), queries)
-        return predictions, self._shaped(np.sqrt(mean.variance * mean.noise) * self._units_.y_scale)
+        # An error that allows for bias comes from another fit, whose values are not the model's.
+        values = self._values(queries) if self._uncertainties_[0].allows_for_bias else mean.value
+        std = np.sqrt(mean.variance * mean.noise) * self._units_.y_scale
+        return self._predictions(values), self._shaped(std)
 
     def predict_interval(self, X: Data, level: float = 0.95, kind: str = "confidence") -> Floats:
         """Give a pointwise band at each row of X.
