@@ -10,7 +10,7 @@ _HINTS: dict[tuple[str, Any], str] = {
     ("activation", "logistic"): "scikit-learn's 'logistic' is our 'sigmoid'.",
     ("activation", "identity"): "Such a network is linear: pass hidden_layer_sizes=().",
     ("batch_size", "auto"): "scikit-learn's 'auto' is batch_size=200, and None is the full batch.",
-    ("C", math.inf): ("For no regularisation, use HardMarginSVM, or LogisticClassifier with k=0."),
+    ("C", math.inf): "For no regularisation, use HardMarginSVM, or LogisticClassifier with k=0.",
     ("kernel", "sigmoid"): (
         "The sigmoid kernel is not positive semidefinite, so its dual is not convex and no optimum "
         "can be certified. Use 'rbf'."
