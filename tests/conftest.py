@@ -2,6 +2,9 @@ import os
 
 # SciPy reads this when it is first imported; without it scikit-learn skips one estimator check.
 os.environ["SCIPY_ARRAY_API"] = "1"
+# pytest-xdist starts a worker for each core, so further threads would only compete for them.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import HealthCheck, settings

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import loguniform
 from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
@@ -85,11 +84,9 @@ def test_each_kind_of_search_finds_the_good_value(model, knob, good, bad):
     for search in [
         GridSearchCV(pipeline, {key: [bad, good]}, cv=3),
         HalvingGridSearchCV(pipeline, {key: [bad, good]}, cv=3, factor=2, random_state=0),
-        RandomizedSearchCV(
-            pipeline, {key: loguniform(good, 1.01 * good)}, n_iter=2, cv=3, random_state=0
-        ),
+        RandomizedSearchCV(pipeline, {key: [bad, good]}, n_iter=2, cv=3, random_state=0),
     ]:
-        assert search.fit(X, y).best_params_[key] == pytest.approx(good, rel=0.02)
+        assert search.fit(X, y).best_params_[key] == good
         assert search.best_score_ > GOOD_SCORE
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
@@ -30,6 +30,13 @@ def logistic_probabilities(scores: Floats) -> Floats:
     if scores.ndim == 1:
         return agreeing(np.column_stack([expit(-scores), expit(scores)]), scores)
     return agreeing(softmax(scores, axis=1), scores)
+
+
+def logistic_log_probabilities(scores: Floats) -> Floats:
+    """The logarithms of `logistic_probabilities`, which stay finite where those underflow."""
+    if scores.ndim == 1:
+        return np.column_stack([log_expit(-scores), log_expit(scores)])
+    return log_softmax(scores, axis=1)
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar, cast
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .arrays import BUFFER_BYTES, Data, Matrix, is_lazy, row_slices
 from .pickling import VERSION_KEY, migrated, versioned
+from .shuffles import in_one_row_order, warn_if_shuffled
 from .validation.features import check_features
-from .validation.parameters import SHARED_RULES, Rule, our_bases, our_defaults
+from .validation.parameters import SHARED_RULES, Rule, as_python, our_bases, our_defaults
 from .validation.targets import ZeroWeightsError, in_memory
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -84,14 +86,18 @@ class Estimator(_AutoRequestMixin, BaseEstimator):
         """Check X, and apply `function(model, rows)` in bounded memory; lazily for a Dask array."""
         X = self._checked_rows(X)
         if is_lazy(X):
+            warn_if_shuffled(X)
             # The copy keeps a later refit from changing predictions that are not yet computed.
             return _map_lazily(functools.partial(_map_blocks, function, copy.copy(self)), X)
         return _map_blocks(function, self, X)
 
-    def _score_by(self, metric: Callable[..., float], X: Data, y: Data, weights: Data) -> float:
+    @in_one_row_order
+    def _score_by(
+        self, metric: Callable[..., float], X: Data, y: Data, sample_weight: Data
+    ) -> float:
         """A metric of `predict`. scikit-learn's metrics cannot take chunks of unknown size."""
         y, predicted = in_memory(y, "y"), in_memory(self.predict(X), "X")
-        return float(metric(y, predicted, sample_weight=in_memory(weights, "sample_weight")))
+        return float(metric(y, predicted, sample_weight=in_memory(sample_weight, "sample_weight")))
 
 
 def _map_blocks(function: Callable[[Any, Matrix], Any], model: Estimator, X: Matrix) -> Any:
@@ -118,6 +124,7 @@ def fitting(method: Fit) -> Fit:
     reference, so a fit that resumes must replace its arrays, never write into them. A later chunk
     of `partial_fit` that has no weight changes nothing.
     """
+    fit = in_one_row_order(method)
 
     @functools.wraps(method)
     def wrapper(self: Estimator, *args: Any, **kwargs: Any) -> Any:
@@ -128,7 +135,8 @@ def fitting(method: Fit) -> Fit:
                 for name in _fitted_by_us(self):
                     self.__dict__.pop(name, None)
             foreign = set(vars(self)) - _fitted_by_us(self)
-            method(self, *args, **kwargs)
+            with _python_numbers(self):
+                fit(self, *args, **kwargs)
             if _is_subclass(self):
                 self._fitted_names_ = sorted(set(vars(self)) - foreign)
         except BaseException as error:
@@ -139,6 +147,17 @@ def fitting(method: Fit) -> Fit:
         return self
 
     return cast(Fit, wrapper)
+
+
+@contextmanager
+def _python_numbers(model: Estimator) -> Iterator[None]:
+    """Show the parameters as Python's numbers, and afterwards give the caller's own back."""
+    given = {name: vars(model)[name] for name in our_defaults(type(model)) if name in vars(model)}
+    vars(model).update({name: as_python(value) for name, value in given.items()})
+    try:
+        yield
+    finally:
+        vars(model).update(given)
 
 
 def _is_subclass(model: Estimator) -> bool:

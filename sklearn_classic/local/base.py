@@ -20,7 +20,7 @@ from .smoother.direct import Smoother
 from .smoother.sample import Rows, Units, distinct_rows
 from .smoother.weights import LocalModel
 from .surface.evaluation import Surface
-from .surface.robustness import LEAST_KEPT, robust_surface
+from .surface.robustness import robust_surface
 
 
 class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
@@ -183,6 +183,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         y = check_targets(y, len(X), multi_output=True)
         self._is_vector_ = y.ndim == 1
         self._set_rows(self._distinct_rows(X, y, sample_weight))
+        if self.robust_iter:
+            self._refuse_two_valued_targets()
         if self.surface == "interpolate" and (n_varying := len(self._units_.columns)) > 2:
             raise ValueError(
                 f"surface='interpolate' takes one or two columns, and {n_varying} columns of X "
@@ -205,7 +207,6 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
                 robust_surface(part, model, self._interpolates, self.robust_iter, options)
                 for part in sample.by_target(sample.targets.shape[1])
             ]
-            self._warn_of_discarded_outcomes()
         else:
             self._surfaces_ = [Surface.fit(sample, model, self._interpolates, options)]
         noise = self.noise
@@ -213,18 +214,13 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             noise = "constant" if self._is_bandwidth_given else "local"
         self._set_uncertainties(noise, allows_for_bias=not self._is_bandwidth_given)
 
-    def _warn_of_discarded_outcomes(self) -> None:
-        for y, surface in zip(self._rows_.y.T, self._surfaces_, strict=True):
-            if not np.array_equal(np.unique(y), [0, 1]):
-                continue
-            for outcome in (0, 1):
-                rows = surface.sample[y == outcome]
-                if np.average(rows.robustness, weights=rows.counts) < LEAST_KEPT:
-                    warn(
-                        f"y holds only 0 and 1, and the robust passes discarded every {outcome} as "
-                        "an outlier, or nearly so. For a probability, use "
-                        "LocallyWeightedClassifier."
-                    )
+    def _refuse_two_valued_targets(self) -> None:
+        if any(len(np.unique(y)) == 2 for y in self._rows_.y.T):
+            raise ValueError(
+                f"y takes only two values, so robust_iter={self.robust_iter} would discard the "
+                "rarer one as outliers. For the probability of each, use "
+                "LocallyWeightedClassifier. Or set robust_iter=0."
+            )
 
     @property
     def _predicts_directly(self) -> bool:

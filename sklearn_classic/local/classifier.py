@@ -9,7 +9,7 @@ from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 
 from ..core.arrays import Data, Floats, Matrix
-from ..core.classifier import Classifier, logistic_probabilities
+from ..core.classifier import Classifier, logistic_log_probabilities, logistic_probabilities
 from ..core.reporting import warn
 from ..core.validation.labels import check_labels
 from .bandwidth.default import default_logistic_tau
@@ -114,6 +114,19 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
         ndarray of shape (n_queries, n_classes)
         """
         return self._probabilities_of(self.decision_function(X))
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Give the logarithms of `predict_proba`, which stay finite where it underflows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+        """
+        return logistic_log_probabilities(self.decision_function(X))
 
     # With this, a search gets probabilities too from the scores that its candidates share.
     _probabilities_of = staticmethod(logistic_probabilities)

@@ -33,6 +33,7 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         Of the local polynomial, which may have up to 500 coefficients.
     robust_iter : int, default=0
         How many times to refit with bisquare weights of the residuals, to discount outliers in y.
+        It is refused where y takes only two values.
     noise : {"auto", "constant", "local"}, default="auto"
         Whether standard errors and bands take one noise variance, or one that changes along x.
         "auto" is "constant" with a given `tau` or `span`, and otherwise "local".

@@ -9,7 +9,12 @@ from scipy.special import log_expit, softmax
 from sklearn.utils import Bunch, Tags
 
 from ..core.arrays import Data, Floats, Matrix
-from ..core.classifier import Classifier, agreeing, logistic_probabilities
+from ..core.classifier import (
+    Classifier,
+    agreeing,
+    logistic_log_probabilities,
+    logistic_probabilities,
+)
 from ..core.estimator import fitting
 from ..core.validation.labels import check_labels, classes_for_partial_fit
 from ..core.validation.parameters import BOOLEAN, Rule, one_of
@@ -275,6 +280,19 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         """
         return self._map_rows(type(self)._probabilities, X)
 
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Give the logarithms of `predict_proba`, which stay finite where it underflows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_probabilities : array of shape (n_samples, n_classes)
+        """
+        return self._map_rows(type(self)._log_probabilities, X)
+
     def gradients(self, X: Data, y: Data, sample_weight: Data = None) -> Bunch:
         """Show the backward pass over these rows as one batch, with no dropout.
 
@@ -357,3 +375,11 @@ class NeuralNetClassifier(Classifier, NeuralNet):
             # In logarithms, since all the outputs of a row may underflow.
             return agreeing(softmax(log_expit(scores), axis=1), scores)
         return logistic_probabilities(scores)
+
+    def _log_probabilities(self, X: Matrix) -> Floats:
+        scores = self._scores(X)
+        if self._multilabel_:
+            return log_expit(scores)
+        if self._loss_ == "squared_error" and scores.ndim == 2:
+            return logistic_log_probabilities(log_expit(scores))
+        return logistic_log_probabilities(scores)

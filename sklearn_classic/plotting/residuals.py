@@ -202,8 +202,9 @@ class ResidualDisplay(Display):
         # Compare in float32: the leverages of a balanced design differ only by rounding.
         if len(np.unique(x[rows].astype(np.float32))) < _MIN_DISTINCT:
             return
-        # Robust passes would take the rarer class of a logistic fit for outliers.
-        robust_iter = _ROBUST_PASSES if self.deviance_residual is None else 0
+        # Robust passes would take the rarer of two classes, or of two values, for outliers.
+        is_continuous = self.deviance_residual is None and len(np.unique(y[rows])) > 2
+        robust_iter = _ROBUST_PASSES if is_continuous else 0
         smoother = LocallyWeightedRegressor(span=_SPAN, robust_iter=robust_iter)
         smoother.fit(x[rows, None], y[rows], self._counts[rows])
         ax.plot(x[rows], smoother.predict(x[rows, None]), color=colour(5))

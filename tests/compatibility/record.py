@@ -79,8 +79,7 @@ def record_stored_state(folder):
         twin = pickle.loads(pickle.dumps(model))
         answers = [stored_state.answer(twin, *call) for call in calls]
         (folder / f"{name}.pickle").write_bytes(pickle.dumps((model, calls, answers), protocol=4))
-    summary = stored_state.summary()
-    (folder / "summary.table").write_bytes(pickle.dumps((summary, summary.p_value), protocol=4))
+    (folder / "summary.table").write_bytes(pickle.dumps([stored_state.summary()], protocol=4))
 
 
 def main():

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn_classic.core import pickling
 
 from ..catalogue import outputs, sample
+from . import stored_state
 from .record import RELEASES, fitted_attributes
-from .stored_state import answer
 from .subclasses import RECORDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -56,7 +56,7 @@ def test_released_state_serves_the_calls_that_use_it(path, saved_again):
     if saved_again:
         model = pickle.loads(pickle.dumps(model))
     for call, released in zip(calls, answers, strict=True):
-        today = answer(model, *call)
+        today = stored_state.answer(model, *call)
         for name, expected in released.items():
             assert_allclose(today[name], expected, 1e-7, 1e-10, err_msg=f"{call[0]}: {name}")
 
@@ -89,8 +89,10 @@ def test_released_pickles_of_subclasses_with_their_own_getstate_answer_as_they_d
 
 
 @each_file("state/summary.table")
-def test_a_released_summary_still_prints(path):
-    summary, p_values = pickle.loads(path.read_bytes())
-    assert_allclose(summary.p_value, p_values, 0)
+def test_a_released_summary_keeps_its_figures_and_still_prints(path):
+    summary = pickle.loads(path.read_bytes())[0]
+    today = stored_state.summary()
+    for column in ("estimate", "std_error", "p_value"):
+        assert_allclose(getattr(summary, column), getattr(today, column), 1e-7, err_msg=column)
     assert "dose" in repr(summary)
     assert summary.to_frame().index.tolist() == summary.names.tolist()

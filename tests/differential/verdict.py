@@ -78,13 +78,14 @@ def given_rows(model, table):
     return table.gram.copy() if table.container == "float32" else table.contained(table.gram)
 
 
-def fit(model, table, **arguments):
-    """Fit the model to the table, and give the warnings."""
+def fit(model, table, contain=dict, **arguments):
+    """Fit the model to the table, and give the warnings. `contain` may repack all the arguments."""
     y = table.labels if is_classifier(model) else table.y
     weights = None if np.all(table.weights == 1) else table.weights.copy()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        model.fit(given_rows(model, table), y.copy(), sample_weight=weights, **arguments)
+        X = given_rows(model, table)
+        model.fit(**contain(X=X, y=y.copy(), sample_weight=weights, **arguments))
     return caught
 
 
@@ -93,9 +94,9 @@ def consult(oracle, model, table, **arguments):
         oracle(model, table, **arguments)
 
 
-def verdict(oracle, model, table, **arguments):
+def verdict(oracle, model, table, contain=dict, **arguments):
     """Fit, and give "right" or "warned". A fit that is silently wrong raises."""
-    caught = fit(model, table, **arguments)
+    caught = fit(model, table, contain, **arguments)
     stopped_short = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
     assert getattr(model, "converged_", not stopped_short) != stopped_short
     try:

@@ -6,7 +6,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import LeaveOneOut, ParameterGrid, cross_val_predict
 
-from sklearn_classic import LocallyWeightedClassifier, LocallyWeightedRegressor, LogisticClassifier
+from sklearn_classic import (
+    LocallyWeightedClassifier,
+    LocallyWeightedRegressor,
+    LocallyWeightedRegressorCV,
+    LogisticClassifier,
+)
 from sklearn_classic.core.candidates import Fold
 from sklearn_classic.local.bandwidth.criterion import leave_one_out_log_loss
 from sklearn_classic.local.candidates import fit_candidates
@@ -133,11 +138,19 @@ def test_a_search_shares_every_fit_and_scores_as_a_grid_search_does():
         assert_same_search(LocallyWeightedClassifier(), [*GRID, {"k": [1e-3, 0.1]}], *classes(90))
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_robust_passes_that_discard_an_outcome_name_the_classifier(seed):
+@pytest.mark.parametrize("coding", [(0, 1), (-1, 1), (1, 2), (0.0, 1e-3)], ids=str)
+def test_robust_passes_on_two_values_are_refused_and_name_the_classifier(coding):
     x = np.linspace(0, 1, 500)
-    y = np.random.default_rng(seed).random(500) < 0.05 + 0.3 * x
-    with pytest.warns(UserWarning, match="discarded every 1.*LocallyWeightedClassifier"):
-        LocallyWeightedRegressor(span=0.6, robust_iter=3).fit(x[:, None], y)
+    y = np.random.default_rng(0).random(500) < 0.05 + 0.3 * x
+    coded = np.where(y, coding[1], coding[0])
+    # A third value does not count in a row of weight 0, nor in another target.
+    coded[0] = 7
+    for regressor, targets in [
+        (LocallyWeightedRegressor(span=0.6, robust_iter=3), coded),
+        (LocallyWeightedRegressor(robust_iter=1), np.column_stack([x, coded])),
+        (LocallyWeightedRegressorCV(robust_iter=3), coded),
+    ]:
+        with pytest.raises(ValueError, match=r"two values.*LocallyWeightedClassifier"):
+            regressor.fit(x[:, None], targets, sample_weight=x > 0)
     model = LocallyWeightedClassifier(span=0.6).fit(x[:, None], y)
     assert_allclose(model.predict_proba([[0.25], [0.75]])[:, 1], [0.125, 0.275], atol=0.07)

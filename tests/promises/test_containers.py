@@ -1,6 +1,7 @@
 """The same numbers give the same model in any container, which is left as it was."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+import sklearn_classic as classic
 
 from ..catalogue import (
     assert_close,
@@ -120,8 +124,49 @@ def test_sparse_rows_give_the_dense_model(model, to_sparse):
     X, y = whole_numbers(model)
     expected = outputs(refitted(model, X, y), X)
     assert_close(outputs(refitted(model, to_sparse(X), y), to_sparse(X)), expected)
-    assert_close(outputs(refitted(model, to_sparse(X), y), X), expected)
-    assert_close(outputs(refitted(model, X, y), to_sparse(X)), expected)
+
+
+# The settings whose fitted state depends on the container, beside those of the catalogue.
+KERNEL_MODELS = {
+    "given gamma": classic.SoftMarginSVM(kernel="rbf", gamma=0.1),
+    "landmarks": classic.SoftMarginSVM(kernel="rbf", gamma=0.1, n_landmarks=48),
+    "regressor on landmarks": classic.SVMRegressor(kernel="rbf", n_landmarks=48),
+    "detector": classic.SVMOutlierDetector(gamma=0.1),
+}
+
+
+@each_model()
+def test_a_fit_in_one_container_predicts_in_every_other(model, tmp_path):
+    assert_containers_mix(model, tmp_path)
+
+
+@pytest.mark.parametrize("kernel_model", KERNEL_MODELS.values(), ids=KERNEL_MODELS)
+def test_a_kernel_fitted_in_one_container_predicts_in_every_other(kernel_model, tmp_path):
+    assert_containers_mix(kernel_model, tmp_path)
+
+
+def assert_containers_mix(model, folder):
+    """On raw units: a year, a count and a flag. Each is exact in float32."""
+    X, y = whole_numbers(model)
+    if getattr(model, "solver", None) != "gd":
+        X += [2010, 0, 0]
+    np.save(folder / "X.npy", X.astype(np.int16))
+    containers = [
+        X,
+        X.astype(np.float32),
+        np.load(folder / "X.npy", mmap_mode="r"),
+        pl.DataFrame(X, NAMES),
+        *[sparse.csr_array(X), sparse.csc_matrix(X.astype(np.float32))] * takes_sparse(model),
+    ]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
+        # The perceptron needs centred columns to converge.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for training_rows in containers:
+            fitted = refitted(model, training_rows, y)
+            expected = outputs(fitted, training_rows)
+            for rows in containers:
+                assert_close(outputs(fitted, rows), expected, 1e-4)
 
 
 @each_model(takes_sparse, but=["quadratic"])

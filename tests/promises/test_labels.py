@@ -52,6 +52,9 @@ def test_scores_labels_and_probabilities_agree(model, n_classes):
         probabilities = model.predict_proba(queries)
         assert_array_equal(probabilities.argmax(axis=1), best)
         assert_allclose(probabilities.sum(axis=1), 1)
+        logarithms = model.predict_log_proba(queries)
+        assert np.isfinite(logarithms).all()
+        assert_allclose(np.exp(logarithms), probabilities, atol=1e-15)
 
 
 @these_models("least-squares-classifier", "logistic", "perceptron", "soft-margin", "hard-margin")

@@ -34,11 +34,19 @@ def test_an_iterative_model_says_how_it_ended(model):
 
 
 @each_model(has("max_iter"), but=["hard-margin"])
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_stopping_short_warns_with_what_to_change(model, n_jobs):
+def test_stopping_short_warns_with_what_to_change(model):
+    assert_stops_short(model)
+
+
+@each_model(lambda model: has("max_iter")(model) and has("n_jobs")(model), but=["hard-margin"])
+def test_stopping_short_in_a_worker_warns_too(model):
+    assert_stops_short(model.set_params(n_jobs=2))
+
+
+def assert_stops_short(model):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1500, 3)), rng.integers(3, size=1500)
-    model.set_params(max_iter=1, **{"n_jobs": n_jobs} if has("n_jobs")(model) else {})
+    model.set_params(max_iter=1)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model.fit(X, y)
     assert model.converged_ is False

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Indices, Matrix, is_lazy, row_slices
+from ..shuffles import refuse_shuffled
 from ..threads import block_threads
 
 # Called with a block of raw rows, and the same rows of each vector.
@@ -51,6 +52,7 @@ class DaskRows:
     _FAN_IN = 8
 
     def __init__(self, X: Matrix) -> None:
+        refuse_shuffled(X, "X")
         self.X = X
         self.shape = X.shape
         edges = np.cumsum([0, *X.chunks[0]])

@@ -29,6 +29,27 @@ def _defaults(cls: type) -> Mapping[str, Any]:
     return {name: parameters[name].default for name in sorted(parameters)}
 
 
+def as_python(value: Any) -> Any:
+    """A parameter with Python's numbers in place of NumPy's.
+
+    NumPy's keep their narrow type through arithmetic, so they overflow or lose digits, and cvxopt
+    refuses them.
+    """
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value)
+    if type(value) in (list, tuple):
+        return type(value)(map(as_python, value))
+    if type(value) is dict:
+        return {key: as_python(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iuf":
+        return np.array(value.tolist())
+    return value
+
+
 @dataclass(frozen=True)
 class Rule:
     """A test of one value, with a description of the values that pass. Rules join with `|`."""

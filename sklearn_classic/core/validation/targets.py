@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from ..arrays import Data, Floats, is_lazy
 from ..design.moments import Moments, column_moments
+from ..shuffles import refuse_shuffled
 from ..threads import WARNING_FILTERS_LOCK
 from .columns import DATE_CURE, holds_dates
 
@@ -81,6 +82,7 @@ def check_length(y: NDArray[Any], n_rows: int) -> None:
 def in_memory(values: Data, name: str) -> Data:
     """Values that are neither lazy nor masked. A cast would expose the masked values."""
     if is_lazy(values):
+        refuse_shuffled(values, name)
         values = values.compute()
     if np.ma.is_masked(values):
         row = np.nonzero(np.atleast_1d(values.mask))[0][0]

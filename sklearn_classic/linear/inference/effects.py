@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 from ...core.arrays import EPSILON, Data, Floats, Mask, dense
 from ...core.composition import transform
 from ...core.reporting import warn
+from ...core.shuffles import in_one_row_order
 from ...core.validation.columns import as_frame
 from ...core.validation.targets import check_row_values, check_weights, in_memory
 from ..factorization.limits import ROUNDING
@@ -32,6 +33,7 @@ from .summary import Estimates, Summary, tabulate
 _JUMP_SHARE = 0.1
 
 
+@in_one_row_order
 def marginal_effects(
     model: Any,
     X: Data,

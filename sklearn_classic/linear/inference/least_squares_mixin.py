@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from ...core.arrays import Data, Floats
 from ...core.design import Design
 from ...core.reporting import warn
+from ...core.shuffles import in_one_row_order
 from ...core.validation.parameters import FRACTION, one_of
 from ...core.validation.targets import check_targets, check_weights, in_memory
 from ..least_squares.sufficient import SufficientStatistics
@@ -86,6 +87,7 @@ class LeastSquaresInference(Inference):
         )
         return bounds[:, 0] if self.coef_.ndim == 1 else bounds
 
+    @in_one_row_order
     def summary(
         self,
         X: Data = None,

@@ -12,6 +12,7 @@ from ...core.arrays import Data, Floats
 from ...core.classifier import Classifier
 from ...core.design import Design
 from ...core.reporting import warn
+from ...core.shuffles import in_one_row_order
 from ...core.validation.labels import check_labels
 from ...core.validation.parameters import FRACTION
 from ...core.validation.targets import check_row_values, check_weights, in_memory
@@ -32,6 +33,7 @@ class LogisticInference(Classifier, Inference):
     _reweighted_: bool
     _inference_: dict[str, Any] | None
 
+    @in_one_row_order
     def summary(
         self,
         X: Data = None,

@@ -9,10 +9,12 @@ from sklearn.preprocessing import TargetEncoder
 
 from ...core.arrays import Data
 from ...core.composition import names_out, transform, unwrap
+from ...core.shuffles import in_one_row_order
 from .base import Inference, OtherRowsError
 from .summary import Summary
 
 
+@in_one_row_order
 def summarize(model: Any, X: Data = None, y: Data = None, **options: Any) -> Summary:
     """Give the summary of a linear model, alone or at the end of a Pipeline or a search.
 

@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.utils import Tags
 
 from ...core.arrays import Data, Floats, Matrix
-from ...core.classifier import logistic_probabilities, winners
+from ...core.classifier import logistic_log_probabilities, logistic_probabilities, winners
 from ...core.design import Design
 from ...core.estimator import fitting
 from ...core.reporting import ProgressBar, record_stop, warn, warn_unused
+from ...core.shuffles import in_one_row_order, warn_if_shuffled
 from ...core.threads import single_threaded_blas
 from ...core.units import column_units
 from ...core.validation.columns import column_label
@@ -357,8 +357,13 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
     def _from_scores(self, function: Callable[[Floats], Any], X: Data, offset: Data) -> Data:
         if offset is None:
             return self._map_rows(lambda model, rows: function(model._scores(rows)), X)
+        warn_if_shuffled(X)
+        return function(self._scores_with_offset(X, offset))
+
+    @in_one_row_order
+    def _scores_with_offset(self, X: Data, offset: Data) -> Floats:
         scores = in_memory(super().decision_function(X), "X")
-        return function(scores + _checked_offset(offset, len(scores), len(self.classes_)))
+        return scores + _checked_offset(offset, len(scores), len(self.classes_))
 
     def decision_function(self, X: Data, *, offset: Data = None) -> Data:
         """Score each row: for two classes, by the log-odds of ``classes_[1]``.
@@ -418,7 +423,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         -------
         log_probabilities : array of shape (n_samples, n_classes)
         """
-        return self._from_scores(_log_probabilities, X, offset)
+        return self._from_scores(logistic_log_probabilities, X, offset)
 
 
 def _k_of(C: float, labels: Labels) -> float:
@@ -433,9 +438,3 @@ def _checked_offset(offset: Data, n_rows: int, n_classes: int) -> Floats:
 
 def _labels(classes: Data, scores: Floats) -> Data:
     return classes[winners(scores)]
-
-
-def _log_probabilities(scores: Floats) -> Floats:
-    if scores.ndim == 1:
-        return np.column_stack([log_expit(-scores), log_expit(scores)])
-    return log_softmax(scores, axis=1)

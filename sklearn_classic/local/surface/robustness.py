@@ -26,7 +26,7 @@ _EXACT = 1e-8
 _WORSE = 1.25
 # Where a neighbourhood keeps less than the first share of its weight, a ratio above the second is
 # already a breakdown. Below it, the fit has rightly ignored a cluster of outliers.
-LEAST_KEPT, _MUCH_BETTER = 0.1, 0.25
+_LEAST_KEPT, _MUCH_BETTER = 0.1, 0.25
 # Only rows below this robustness are examined: under normal noise, one in seven.
 _SUSPECT = 0.75
 # A repair can move the breakdown to the next rows. A few rounds end that.
@@ -67,7 +67,7 @@ def _repaired(
         means = surface.local_means(values, np.ones(len(values)), options)
         kept, log_ratio, log_scale = means.at(surface.sample.points[rows], options)["value"].T
         local = _bisquare(plain_errors[rows] / np.exp(log_scale))
-        is_broken = np.exp(log_ratio) > np.where(kept < LEAST_KEPT, _MUCH_BETTER, _WORSE)
+        is_broken = np.exp(log_ratio) > np.where(kept < _LEAST_KEPT, _MUCH_BETTER, _WORSE)
         gains = is_broken & (local > robustness[rows] + _EXACT)
         if not gains.any():
             break
