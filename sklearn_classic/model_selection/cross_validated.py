@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
+from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
@@ -18,7 +19,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from ..core.arrays import Data, Floats, Matrix, is_lazy
+from ..core.arrays import Data, Floats, Indices, Matrix, is_lazy
 from ..core.candidates import Model
 from ..core.estimator import Estimator
 from ..core.reporting import warn
@@ -46,6 +47,7 @@ CV_RULES: Mapping[str, Rule] = {
     "cv": integer(2) | _SPLITS | NONE,
     "scoring": _SCORER_NAME | CALLABLE | NONE,
 }
+_CURE_FOR_FOLDS = "See that each fold of cv holds out enough rows, and of every class."
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,7 @@ class CrossValidated(Estimator):
         )
         if is_classifier(self):
             _require_two_classes(splits, sample)
+            _require_a_known_class(splits, sample)
         search = Search(model, {"sample_weight": sample.weights}, {None: metric}, quiet=True)
         table = run_search(search, candidates, splits, n_jobs=self.n_jobs, verbose=self.verbose)
         if any(("test", None) not in outcome.scores for row in table for outcome in row):
@@ -168,7 +171,7 @@ class CrossValidated(Estimator):
         if np.isnan(self.best_score_):
             raise ValueError(
                 f"scoring={self.scoring!r} is NaN on some fold for every candidate, so none can be "
-                "chosen. See that each fold of cv holds out enough rows, and of every class."
+                f"chosen. {_CURE_FOR_FOLDS}"
             )
         model = self._plain(cls, **self.best_params_).fit(sample.X, sample.y, sample.weights)
         self.__dict__.update({name: v for name, v in vars(model).items() if name.endswith("_")})
@@ -196,13 +199,31 @@ def _splits_with_weight(splits: list[Split], sample: Sample, metric: Metric) -> 
     return splits
 
 
+def _weighted_labels(sample: Sample, rows: Indices) -> NDArray[Any]:
+    """The labels of those of these rows that have a weight above 0."""
+    if sample.weights is not None:
+        rows = rows[sample.weights[rows] > 0]
+    return np.asarray(sample.y).ravel()[rows]
+
+
 def _require_two_classes(splits: Iterable[Split], sample: Sample) -> None:
-    y = np.asarray(sample.y).ravel()
     for split in splits:
-        rows = split.rows("train")
-        labels = y[rows if sample.weights is None else rows[sample.weights[rows] > 0]]
+        labels = _weighted_labels(sample, split.rows("train"))
         if (labels == labels[:1]).all():
             raise ValueError(
                 "A fold of cv leaves fewer than two classes with a weight above 0 to train on. "
                 "Use fewer folds, or shuffled and stratified ones."
             )
+
+
+def _require_a_known_class(splits: Iterable[Split], sample: Sample) -> None:
+    """Refuse folds on which every prediction must be wrong, whatever the candidate and scorer."""
+    for split in splits:
+        trained = _weighted_labels(sample, split.rows("train"))
+        held_out = np.asarray(split.targets("test")).ravel()
+        if not set(trained).isdisjoint(held_out):
+            return
+    raise ValueError(
+        "Every fold holds out only classes that it does not train on. No candidate can predict "
+        f"those, so none can be chosen. {_CURE_FOR_FOLDS}"
+    )

@@ -136,6 +136,8 @@ class FoldMetric(Metric):
         if not is_known.all():  # No candidate can predict a class that it never saw.
             y = np.where(is_known, y, model.classes_[0])
             params["sample_weight"] = params.get("sample_weight", 1.0) * is_known
+            if not np.any(params["sample_weight"]):
+                return np.nan
         # A scorer passes further arguments to its metric only under metadata routing.
         with config_context(enable_metadata_routing=True):
             return super().__call__(model, X, y, labels=model.classes_, **params)

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
+from sklearn.datasets import load_iris
+from sklearn.metrics import log_loss, make_scorer
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 
 import sklearn_classic as classic
 from sklearn_classic.linear.least_squares import ridge_path
@@ -34,6 +36,35 @@ def test_the_log_loss_by_name_takes_folds_that_lack_a_class(n_rare):
     assert_same_choice(named, classic.LogisticClassifierCV(KS).fit(rows, y))
     svm = classic.SoftMarginSVMCV([0.01], scoring="top_k_accuracy").fit(rows, np.r_[3, y[1:]])
     assert 0.9 < svm.best_score_ <= 1
+
+
+@pytest.mark.parametrize("kind", [classic.LogisticClassifierCV, classic.SoftMarginSVMCV])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        None,
+        "neg_log_loss",
+        "accuracy",
+        "top_k_accuracy",
+        make_scorer(log_loss, response_method="predict_proba"),
+    ],
+)
+def test_folds_that_all_hold_out_only_unseen_classes_are_refused(kind, scoring):
+    with pytest.raises(ValueError, match="each fold of cv holds out enough rows, and of every"):
+        kind(KS, cv=KFold(3), scoring=scoring).fit(*load_iris(return_X_y=True))
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_log_loss", "top_k_accuracy"])
+@pytest.mark.parametrize("n_weightless", [0, 2])
+def test_one_such_fold_has_no_score_of_probabilities_but_has_an_accuracy(scoring, n_weightless):
+    y, rows = np.r_[np.arange(57) % 3, 3, 3, 3], np.arange(60)
+    cv = [(rows[20:], rows[:20]), (rows[:50], rows[57 - n_weightless :])]
+    weights = np.where(np.isin(rows, [55, 56]), 0.0, 1.0)
+    model = classic.LogisticClassifierCV(KS, cv=cv, scoring=scoring)
+    with pytest.raises(ValueError, match="each fold of cv holds out enough rows, and of every"):
+        model.fit(X, y, weights)
+    model.set_params(scoring="accuracy").fit(X, y, weights)
+    assert not model.cv_results_["split1_test_score"].any()
 
 
 @pytest.mark.parametrize(
