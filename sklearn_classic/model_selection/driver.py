@@ -46,6 +46,11 @@ def run_search(
                     warnings.showwarning(*warning)
                 outcomes |= done
                 bar.update(len(done))
+            if not outcomes:  # joblib rounds `pre_dispatch` down, and at 0 it runs nothing.
+                raise ValueError(
+                    f"No fits were performed: with {n_workers} workers, "
+                    f"pre_dispatch={pre_dispatch!r} comes to less than one task."
+                )
     return [[outcomes[row, split.index] for split in splits] for row in range(len(candidates))]
 
 

@@ -11,6 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from ..core.candidates import SHARED_FITS, SharedFit
+from .callbacks import holds_callbacks
+from .release import UNCUT_METADATA
 
 # For each candidate, the parameters to set on the estimator.
 Candidates = Sequence[Mapping[str, Any]]
@@ -89,6 +91,8 @@ def _pipeline_steps(
     pipeline: Any, params: Mapping[str, Any], fit_params: Mapping[str, Any]
 ) -> list[Step] | None:
     """A candidate's steps, or None if only the estimator's own `fit` knows what to do with them."""
+    if holds_callbacks(params):
+        return None
     own: dict[str, dict[str, Any]] = {name: {} for name, _ in pipeline.steps}
     addressed = [*params, *([] if get_config()["enable_metadata_routing"] else fit_params)]
     if len(own) < len(pipeline.steps) or any(key.split("__")[0] not in own for key in addressed):
@@ -106,7 +110,7 @@ def _pipeline_steps(
 
 
 def _has_independent_steps(estimator: Any, fit_params: Mapping[str, Any]) -> bool:
-    """Whether this is a Pipeline in which no step gets metadata through `transform_input`."""
+    """Whether this is a Pipeline whose steps get no validation set and no transformed metadata."""
     if type(estimator) is not Pipeline:
         return False
     if get_config()["enable_metadata_routing"]:
@@ -117,7 +121,9 @@ def _has_independent_steps(estimator: Any, fit_params: Mapping[str, Any]) -> boo
         names = {key.partition("__")[2] for key in fit_params}
     else:
         return False  # The Pipeline's own `fit` raises the error that asks for routing.
-    return names.isdisjoint(estimator.transform_input or ())
+    # A validation set is known by its name, which may change on the way to a step.
+    has_validation_set = not UNCUT_METADATA.isdisjoint([*fit_params, *names])
+    return not has_validation_set and names.isdisjoint(estimator.transform_input or ())
 
 
 def _key(step: Step, ignored: frozenset[str]) -> Hashable:

@@ -1,5 +1,6 @@
 """The grid search and the random search, which share work among their candidates."""
 
+import inspect
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,12 +23,13 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from ..core.arrays import Data
-from ..core.reporting import warn
 from ..core.validation.parameters import BOOLEAN, CALLABLE, SHARED_RULES, Rule, integer, one_of
+from .callbacks import holds_callbacks
 from .driver import run_search
 from .evaluation import Outcome, Search
 from .groups import Step
 from .relay import each_warning_once
+from .release import WEIGHS_SCORES
 from .results import metric_names, report_failures, search_results
 from .scoring import Metric
 from .splits import Part, make_splits
@@ -50,8 +52,6 @@ _SET_BY_SOME_FITS = (
     "refit_time_",
     "feature_names_in_",
 )
-# Without metadata routing, GridSearchCV passes `sample_weight` to its scorers from release 1.7 on.
-_WEIGHS_SCORES = not sklearn.__version__.startswith("1.6.")
 
 
 class _FastSearch(BaseEstimator):
@@ -80,6 +80,29 @@ class _FastSearch(BaseEstimator):
                 f"{type(self).__name__} cannot split a Dask frame into folds. Pass X.compute(), "
                 "or a sample of it."
             )
+        before = vars(self).copy()
+        try:
+            if self._needs_callback_context():
+                self._forget_best()
+                super().fit(X, y, **params)
+            else:
+                self._fit_sharing_work(X, y, params)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _needs_callback_context(self) -> bool:
+        """Whether a callback or a subclass needs the context that only scikit-learn's fit makes."""
+        is_overridden = self._run_search.__module__ != __name__
+        takes_context = "callback_ctx" in inspect.signature(self._run_search).parameters
+        return (is_overridden and takes_context) or holds_callbacks(self)
+
+    def _forget_best(self) -> None:
+        for name in _SET_BY_SOME_FITS:
+            self.__dict__.pop(name, None)
+
+    def _fit_sharing_work(self, X: Data, y: Data, params: dict[str, Any]) -> None:
         X, y = indexable(X, y)
         search, split_params = self._routed_search(params)
         results, outcomes = self._run_rounds(search, X, y, split_params)
@@ -96,35 +119,16 @@ class _FastSearch(BaseEstimator):
             fitted |= self._best(results, self.refit if names else "score")
         if self.refit:
             fitted |= self._refitted(fitted["best_params_"], X, y, search.fit_params)
-        # Nothing is stored until now, so a search that fails leaves the last one whole.
-        for name in _SET_BY_SOME_FITS:
-            self.__dict__.pop(name, None)
+        self._forget_best()
         self.__dict__.update(fitted)
-        return self
-
-    def set_callbacks(self, *callbacks: Any) -> Self:
-        """Warn that scikit-learn's callbacks are not called, since candidates share their fits.
-
-        Parameters
-        ----------
-        *callbacks : callback instances
-
-        Returns
-        -------
-        self
-        """
-        if callbacks:
-            warn(
-                f"{type(self).__name__} does not call callbacks, since its candidates share their "
-                "fits. For a progress bar, set verbose=1."
-            )
-        return self
 
     def _run_rounds(
         self, search: Search, X: Data, y: Data, split_params: Mapping[str, Any]
     ) -> tuple[dict[str, Any], list[list[Outcome]]]:
         """`cv_results_`, and the outcomes of all the candidates that `_run_search` asks for."""
         default_cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        # A subclass's `_run_search` may read this.
+        self.n_splits_ = default_cv.get_n_splits(X, y, **split_params)
         candidates: list[Mapping[str, Any]] = []
         outcomes: list[list[Outcome]] = []
         extra_columns: dict[str, list[Any]] = defaultdict(list)
@@ -190,7 +194,7 @@ class _FastSearch(BaseEstimator):
         else:
             fit_params = dict(params)
             split_params = {"groups": fit_params.pop("groups", None)}
-            weights = params.get("sample_weight") if _WEIGHS_SCORES else None
+            weights = params.get("sample_weight") if WEIGHS_SCORES else None
             metrics = {name: m.weighted(self.estimator, weights) for name, m in metrics.items()}
         parts: tuple[Part, ...] = ("test", "train") if self.return_train_score else ("test",)
         return Search(self.estimator, fit_params, metrics, self.error_score, parts), split_params
@@ -231,7 +235,8 @@ class FastGridSearchCV(_FastSearch, GridSearchCV):
     A Pipeline's earlier steps are fitted once for each fold and each setting of their own
     parameters. Candidates of this package's estimators that differ only in `k`, `C`, `gamma`,
     `epsilon`, `l1_ratio`, `tau`, `span` or `eta` are fitted together. Any other estimator or
-    parameter is fitted the usual way.
+    parameter is fitted the usual way. So is every candidate if the search, or an estimator within
+    it, has scikit-learn's callbacks.
 
     Parameters
     ----------
@@ -271,7 +276,10 @@ class FastGridSearchCV(_FastSearch, GridSearchCV):
         self, evaluate_candidates: Callable[..., Any], *, callback_ctx: Any = None
     ) -> None:
         """Evaluate all candidates in one round. A subclass may override this."""
-        evaluate_candidates(ParameterGrid(self.param_grid))
+        if callback_ctx is None:
+            evaluate_candidates(ParameterGrid(self.param_grid))
+        else:
+            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)
 
 
 class FastRandomizedSearchCV(_FastSearch, RandomizedSearchCV):
@@ -321,6 +329,10 @@ class FastRandomizedSearchCV(_FastSearch, RandomizedSearchCV):
     ) -> None:
         """Evaluate all candidates in one round. A subclass may override this."""
         integer(1).check("n_iter", self.n_iter)
-        evaluate_candidates(
-            ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
-        )
+        if callback_ctx is None:
+            draws = ParameterSampler(
+                self.param_distributions, self.n_iter, random_state=self.random_state
+            )
+            evaluate_candidates(draws)
+        else:
+            super()._run_search(evaluate_candidates, callback_ctx=callback_ctx)

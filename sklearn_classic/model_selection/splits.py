@@ -9,6 +9,7 @@ from narwhals.dependencies import is_into_dataframe
 from sklearn.utils import indexable
 
 from ..core.arrays import Data, Indices
+from .release import UNCUT_METADATA
 
 Part = Literal["train", "test"]
 
@@ -61,11 +62,11 @@ class Split:
         return None if self.y is None else take(self.y, self.rows(part))
 
     def metadata(self, part: Part, params: Mapping[str, Any]) -> dict[str, Any]:
-        """`params`, with those that have a value for each row cut down to this part."""
+        """`params`, with those that have a value for each row of X cut down to this part."""
         n_rows = count_rows(self.X)
         return {
             name: take(indexable(value)[0], self.rows(part))
-            if count_rows(value) == n_rows
+            if name not in UNCUT_METADATA and count_rows(value) == n_rows
             else value
             for name, value in params.items()
         }

@@ -59,10 +59,17 @@ def test_rounds_that_make_no_table_are_refused(run_search, message):
 
 
 @pytest.mark.parametrize("base", SEARCHES)
-def test_a_warning_says_that_callbacks_are_not_called(base):
-    search = base(MODEL, KS)
-    with pytest.warns(UserWarning, match="does not call callbacks"):
-        assert search.set_callbacks(object()) is search
+def test_a_subclass_may_read_the_number_of_splits(base):
+    def run_search(self, evaluate_candidates):
+        evaluate_candidates([{"k": self.n_splits_}])
+
+    search = with_rounds(base, run_search)
+    with every_fit_shared():
+        assert search.fit(X, y).best_params_ == {"k": 3}
+        assert search.set_params(cv=4).fit(X, y).best_params_ == {"k": 4}
+    with pytest.raises(ValueError, match="n_splits=41"):
+        search.set_params(cv=41).fit(X, y)
+    assert search.n_splits_ == 4
 
 
 def test_one_generator_may_serve_the_candidates_and_the_splits():

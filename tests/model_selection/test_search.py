@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
@@ -15,6 +16,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification, make_regression
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import FitFailedWarning, UnsetMetadataPassedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
@@ -30,6 +32,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import KernelCenterer, MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import estimator_checks_generator
+from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
 
 from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
 from sklearn_classic.model_selection import FastGridSearchCV, FastRandomizedSearchCV
@@ -205,6 +209,56 @@ def test_metadata_routing(n_jobs):
         undecided = Ridge().set_fit_request(sample_weight=None)
         with pytest.raises(UnsetMetadataPassedError):
             FastGridSearchCV(undecided, ALPHAS).fit(X, Y, sample_weight=WEIGHTS)
+
+
+class Validated(BaseEstimator):
+    """Its score tells how many rows of each part of a validation set reached `fit`."""
+
+    def fit(self, X, y, X_val=(), y_val=(), sample_weight_val=(), other=()):
+        self.sizes_ = [len(X_val), len(y_val), len(sample_weight_val), len(other)]
+        return self
+
+    def score(self, X, y, sample_weight=None):
+        return np.polyval(self.sizes_, 100)
+
+
+def last_score(pipeline, X, y):
+    return pipeline[-1].score(X, y)
+
+
+def test_a_validation_set_as_long_as_x_is_cut_only_where_grid_search_cuts_it():
+    params = {"X_val": X, "y_val": Y, "sample_weight_val": WEIGHTS, "other": Y}
+    assert_same_search(Validated(), {}, X, Y, params=params)
+    model = Pipeline([("scale", StandardScaler()), ("fit", Validated())], transform_input=None)
+    assert_same_search(model, {}, X, Y, params={f"fit__{name}": params[name] for name in params})
+    with config_context(enable_metadata_routing=True):
+        for name, alias in [("y_val", "y_val"), ("y_val", "held"), ("other", "y_val")]:
+            requests = {"y_val": False} | {name: alias}
+            model.set_params(fit=Validated().set_fit_request(**requests))
+            assert_same_search(model, {}, X, Y, params={alias: Y}, scoring=last_score)
+
+
+@pytest.mark.skipif(
+    not has_fit_parameter(HistGradientBoostingClassifier(), "X_val"), reason="It takes no X_val."
+)
+def test_boosting_stops_early_on_the_same_validation_rows():
+    model = HistGradientBoostingClassifier(
+        max_iter=8, min_samples_leaf=5, early_stopping=True, n_iter_no_change=1
+    )
+    # The first 20 labels are wrong, so the model stops sooner if it is given those rows.
+    params = {"X_val": XC, "y_val": np.r_[1 - YC[:20], YC[20:]]}
+    with threadpool_limits(1):
+        assert_same_search(model, {}, XC, YC, params=params, scoring="neg_log_loss")
+
+
+@pytest.mark.parametrize("kind", [FastGridSearchCV, GridSearchCV])
+def test_pre_dispatch_must_come_to_one_task_or_more(kind):
+    search = kind(LeastSquaresRegressor(), KS, pre_dispatch="n_jobs/4")
+    expected = search.fit(X, Y).best_score_
+    with parallel_config("threading"):
+        assert search.set_params(n_jobs=4).fit(X, Y).best_score_ == pytest.approx(expected)
+        with pytest.raises(ValueError, match="No fits were performed"):
+            search.set_params(n_jobs=2).fit(X, Y)
 
 
 def test_nested_in_cross_validate():
