@@ -23,11 +23,13 @@ def to_onnx(model: Any, X: Data, *, check: bool = True, **options: Any) -> Any:
     Parameters
     ----------
     model : estimator
-        One of ours, a Pipeline that holds some, or a search, which stands for its best model.
+        One of ours, a subclass that predicts as ours does, a Pipeline that holds some, or a search,
+        which stands for its best model.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         Rows like those that will be predicted; one is enough. float32 gives a float32 graph, and
         other numbers a float64 one. The graph's input is a dense matrix named ``"X"``, but a pandas
         frame gives an input of shape (n_samples, 1) for each column, as a ColumnTransformer needs.
+        The graph's metadata then holds ``"input_of_column"``: each column's input, as JSON.
     check : bool, default=True
         If onnxruntime is installed, run the graph on X, and raise a ValueError if it fails or
         disagrees with the model. The more rows X has, the more this proves.
@@ -65,6 +67,7 @@ def to_onnx(model: Any, X: Data, *, check: bool = True, **options: Any) -> Any:
     registry.register()
     model = _map_steps(_map_steps(model, _best_model), workarounds.with_signed_labels)
     workarounds.check_convertible(model)
+    registry.check_subclasses(model, options.get("custom_conversion_functions") or {})
     if is_dask_dataframe(X):
         raise TypeError("to_onnx needs rows in memory, and X is a Dask frame. Pass X.head(300).")
     if hasattr(X, "columns") and len(X):
@@ -80,6 +83,8 @@ def to_onnx(model: Any, X: Data, *, check: bool = True, **options: Any) -> Any:
     workarounds.cast_for_zipmap(exported.graph)
     if not own_types:
         inputs.match_inputs(exported.graph, [name for name, _ in types], X)
+        if inputs.is_pandas(X):
+            inputs.name_inputs(exported, X.columns)
     if check and X is not None and find_spec("onnxruntime"):
         check_graph(exported, model, X, raw_scores="raw_scores" in str(options.get("options")))
     return exported

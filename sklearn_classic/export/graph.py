@@ -14,6 +14,12 @@ OLDEST_OPSET = 14
 FLOAT_TYPES: dict[type, Any] = {FloatTensorType: np.float32, DoubleTensorType: np.float64}
 
 
+def float_type(inputs: list[Any]) -> Any:
+    """The tensor type to compute in: float32 only if every input has that type."""
+    is_float32 = all(isinstance(variable.type, FloatTensorType) for variable in inputs)
+    return FloatTensorType if is_float32 else DoubleTensorType
+
+
 class Graph:
     """The part of a graph that belongs to one estimator. A tensor is known by its name."""
 

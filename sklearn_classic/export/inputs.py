@@ -4,11 +4,14 @@ skl2onnx joins only columns of one type, and scales integers in float32. So it i
 numbers are floats of one type, and the finished graph casts the inputs that are not.
 """
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Mapping
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, helper
+from onnx import GraphProto, ModelProto, helper
 from scipy import sparse
 from skl2onnx.common import data_types
 
@@ -46,10 +49,48 @@ def match_inputs(graph: GraphProto, names: list[str], X: Data) -> None:
         if fed == tensor.elem_type:
             continue
         cast = f"{variable.name}/cast"
-        for node in graph.node:
-            node.input[:] = [cast if name == variable.name else name for name in node.input]
+        _redirect(graph, {variable.name: cast})
         graph.node.insert(0, helper.make_node("Cast", [variable.name], [cast], to=tensor.elem_type))
         tensor.elem_type = fed
+
+
+def name_inputs(exported: ModelProto, columns: Iterable[Any]) -> None:
+    """Name each input after its column, and store the mapping in the graph's metadata.
+
+    skl2onnx spells "a b" as "a_b", even if that is the name of another column. Here no input has
+    the name of another column, or that of an output.
+    """
+    graph = exported.graph
+    columns = [str(column) for column in columns]
+    taken = {name for node in graph.node for name in node.output}
+    taken |= {tensor.name for tensor in graph.initializer}
+    input_of = {}
+    for column in columns:
+        spelling = _spelling(column)
+        numbered = (f"{spelling}{number}" for number in count(1))
+        input_of[column] = next(
+            name
+            for name in chain([spelling], numbered)
+            if name not in taken and (name == column or name not in columns)
+        )
+        taken.add(input_of[column])
+    renamed = {old.name: new for old, new in zip(graph.input, input_of.values(), strict=True)}
+    _redirect(graph, renamed)
+    for variable in graph.input:
+        variable.name = renamed[variable.name]
+    exported.metadata_props.add(key="input_of_column", value=json.dumps(input_of))
+
+
+def _spelling(column: str) -> str:
+    """The name as skl2onnx spells it: with "_" for spaces and signs, and before a first digit."""
+    name = re.sub(r"[^\w+]", "_", column)
+    return f"_{name}" if re.match("[0-9]", name) else name
+
+
+def _redirect(graph: GraphProto, sources: Mapping[str, str]) -> None:
+    """Make every node that reads a key of `sources` read its value instead."""
+    for node in graph.node:
+        node.input[:] = [sources.get(name, name) for name in node.input]
 
 
 def is_pandas(X: Data) -> bool:

@@ -1,16 +1,16 @@
 """Our estimators as skl2onnx operators: the inputs and outputs of each, and the graph between."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from inspect import getattr_static
 from typing import Any
 
 import numpy as np
-from skl2onnx import update_registered_converter
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+from skl2onnx import get_model_alias, update_registered_converter
 from sklearn.base import ClassifierMixin, is_classifier, is_outlier_detector, is_regressor
 
 from .. import linear, neural, svm
-from .graph import FLOAT_TYPES, Graph
+from .graph import FLOAT_TYPES, Graph, float_type
 from .labels import classes_of, is_multilabel, label_type, labels
 from .linear import linear_scores, logistic_probabilities, quadratic_features
 from .neural import network_predictions, network_probabilities, network_scores
@@ -21,6 +21,8 @@ Step = Callable[[Graph, Any, str], str]
 
 # A Pipeline hands "zipmap" to every classifier. Ours always give a matrix, never a list of maps.
 _OPTIONS = {"zipmap": [True, False], "raw_scores": [True, False]}
+# The methods whose answers a graph gives.
+_PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,17 @@ class Converter:
             )
         operator = scope.declare_local_operator(_alias(type(model)), model)
         operator.inputs = inputs
-        float_type = _float_type(inputs)
+        tensor_type = float_type(inputs)
         if _gives_labels(model):
             name = "probabilities" if self._gives_probabilities(scope, model) else "scores"
             n_classes = len(classes_of(model))
             has_one_score = name == "scores" and _is_binary(model) and not _is_in_ensemble(scope)
             outputs = {
                 "label": label_type(model),
-                name: float_type([None, 1 if has_one_score else n_classes]),
+                name: tensor_type([None, 1 if has_one_score else n_classes]),
             }
         else:
-            outputs = {"variable": float_type([None, _width(model)])}
+            outputs = {"variable": tensor_type([None, _width(model)])}
         for name, kind in outputs.items():
             operator.outputs.append(scope.declare_local_variable(name, kind))
         return operator.outputs
@@ -58,7 +60,7 @@ class Converter:
     def convert(self, scope: Any, operator: Any, container: Any) -> None:
         """Write the operator's nodes."""
         model, outputs = operator.raw_operator, [v.full_name for v in operator.outputs]
-        graph = Graph(scope, container, FLOAT_TYPES[_float_type(operator.inputs)])
+        graph = Graph(scope, container, FLOAT_TYPES[float_type(operator.inputs)])
         # A frame comes as one input for each column.
         X = graph.hstack(*(graph.cast(variable.full_name) for variable in operator.inputs))
         values = self.values(graph, model, X)
@@ -76,8 +78,13 @@ class Converter:
         return self.probabilities is not None and not raw
 
 
+def _base(cls: type) -> type:
+    """The nearest class with a converter: `cls` itself, unless it is a user's subclass."""
+    return next(base for base in cls.__mro__ if base in _CONVERTERS)
+
+
 def _alias(cls: type) -> str:
-    return f"Classic{cls.__name__}"
+    return f"Classic{_base(cls).__name__}"
 
 
 def _gives_labels(model: Any) -> bool:
@@ -91,13 +98,8 @@ def _is_binary(model: Any) -> bool:
 def _is_in_ensemble(scope: Any) -> bool:
     """Whether the graph holds a classifier that is not ours, and so wraps ours."""
     models = (operator.raw_operator for operator in scope.operators.values())
-    return any(isinstance(m, ClassifierMixin) and type(m) not in _CONVERTERS for m in models)
-
-
-def _float_type(inputs: list[Any]) -> Any:
-    """The tensor type to compute in: float32 only if every input has that type."""
-    is_float32 = all(isinstance(variable.type, FloatTensorType) for variable in inputs)
-    return FloatTensorType if is_float32 else DoubleTensorType
+    ours = tuple(_CONVERTERS)
+    return any(isinstance(m, ClassifierMixin) and not isinstance(m, ours) for m in models)
 
 
 def _width(model: Any) -> int:
@@ -109,7 +111,7 @@ def _width(model: Any) -> int:
 def _set_output_type(operator: Any) -> None:
     """Give the last output the inputs' final type, which skl2onnx only guesses while parsing."""
     output = operator.outputs[-1]
-    output.type = _float_type(operator.inputs)(output.type.shape)
+    output.type = float_type(operator.inputs)(output.type.shape)
 
 
 _CONVERTERS = {
@@ -130,9 +132,57 @@ _CONVERTERS = {
 }
 
 
+def _subclasses(cls: type) -> Iterator[type]:
+    subclasses: list[type] = cls.__subclasses__()
+    for subclass in subclasses:
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _is_registered(cls: type) -> bool:
+    try:
+        get_model_alias(cls)
+    except RuntimeError:  # This is skl2onnx's answer for a class that it does not know.
+        return False
+    return True
+
+
+def _overridden(cls: type) -> list[str]:
+    """The methods by which a subclass predicts in its own way."""
+    return [
+        method
+        for method in _PREDICTING
+        if getattr_static(cls, method, None) is not getattr_static(_base(cls), method, None)
+    ]
+
+
+def check_subclasses(model: Any, custom_converters: Container[type]) -> None:
+    """Raise a TypeError for a subclass that has no converter, even after `register`."""
+    for step in (model, *model.get_params().values()):
+        cls = type(step)
+        has_converter = (
+            _is_registered(cls) or cls in custom_converters or hasattr(cls, "onnx_converter")
+        )
+        if issubclass(cls, tuple(_CONVERTERS)) and not has_converter:
+            raise TypeError(
+                f"{cls.__name__} has no ONNX graph: that of {_base(cls).__name__} would leave out "
+                f"its own {' and '.join(_overridden(cls))}. Save it with joblib or skops."
+            )
+
+
 def register() -> None:
-    """Make our estimators known to skl2onnx."""
-    for cls, converter in _CONVERTERS.items():
+    """Make our estimators known to skl2onnx, and the subclasses that predict as they do.
+
+    A subclass keeps any converter that its author has registered.
+    """
+    subclasses = [
+        subclass
+        for cls in _CONVERTERS
+        for subclass in _subclasses(cls)
+        if not _is_registered(subclass) and not _overridden(subclass)
+    ]
+    for cls in (*_CONVERTERS, *subclasses):
+        converter = _CONVERTERS[_base(cls)]
         update_registered_converter(
             cls,
             _alias(cls),

@@ -18,10 +18,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 from ..core.estimator import Estimator
 from ..local import LocallyWeightedClassifier, LocallyWeightedRegressor, LocallyWeightedRegressorCV
-from .graph import FLOAT_TYPES, Graph
+from .graph import FLOAT_TYPES, Graph, float_type
 
 # skl2onnx stores the labels of these as int32, and takes unsigned ones for text.
 _ENSEMBLES = (
@@ -132,8 +133,35 @@ def _convert_imputer(scope: Any, operator: Any, container: Any) -> None:
     graph("Identity", result, into=operator.outputs[0].full_name)
 
 
+def _polynomial_shape(operator: Any) -> None:
+    n_terms = operator.raw_operator.n_output_features_
+    operator.outputs[0].type = float_type(operator.inputs)([None, n_terms])
+
+
+def _convert_polynomial(scope: Any, operator: Any, container: Any) -> None:
+    """skl2onnx makes the constant term in float32, and reads only the first column of a frame."""
+    powers = operator.raw_operator.powers_
+    graph = Graph(scope, container, FLOAT_TYPES[float_type(operator.inputs)])
+    X = graph.hstack(*(graph.cast(variable.full_name) for variable in operator.inputs))
+    # With a last column of ones, every term is a product of the same number of columns.
+    X = graph("Pad", X, graph.constant([0, 0, 0, 1]), 1.0)
+    degrees = powers.sum(axis=1)
+    powers = np.column_stack([powers, max(degrees.max(), 1) - degrees])
+    columns_of_terms = np.array([np.repeat(np.arange(len(term)), term) for term in powers])
+    product, *factors = (graph.columns(X, columns) for columns in columns_of_terms.T)
+    for factor in factors:
+        product = graph("Mul", product, factor)
+    graph("Identity", product, into=operator.outputs[0].full_name)
+
+
 # Arguments of `convert_sklearn`. Unlike a registered converter, they affect only our own calls.
 OPTIONS: dict[str, dict[type, Any]] = {
-    "custom_conversion_functions": {SimpleImputer: _convert_imputer},
-    "custom_shape_calculators": {SimpleImputer: _imputer_shape},
+    "custom_conversion_functions": {
+        SimpleImputer: _convert_imputer,
+        PolynomialFeatures: _convert_polynomial,
+    },
+    "custom_shape_calculators": {
+        SimpleImputer: _imputer_shape,
+        PolynomialFeatures: _polynomial_shape,
+    },
 }

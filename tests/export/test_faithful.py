@@ -18,7 +18,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from sklearn_classic import LeastSquaresRegressor, LogisticClassifier, SoftMarginSVM, SVMRegressor
 from sklearn_classic.export import to_onnx
@@ -206,3 +206,54 @@ def test_an_svm_of_a_raw_table_keeps_its_digits(wild, n_landmarks, dtype, tolera
     model = SoftMarginSVM(kernel="rbf", n_landmarks=n_landmarks).fit(rows.astype(dtype), y)
     assert model.gamma_.shape == (3,)
     assert_same_answers(model, queries.astype(dtype), tolerance)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"degree": 0}, {"degree": (2, 3), "include_bias": False}, {"interaction_only": True}],
+)
+@pytest.mark.parametrize(
+    ("rows", "tolerance"),
+    [(X, 1e-10), (np.float32(X), 1e-4), (FRAME.astype({"a": int}), 1e-10)],
+    ids=["float64", "float32", "frame"],
+)
+def test_polynomial_features(options, rows, tolerance):
+    model = make_pipeline(PolynomialFeatures(**options), LeastSquaresRegressor(k=0.1))
+    assert_same_answers(model.fit(rows, TARGET**2), rows, tolerance)
+
+
+def test_polynomial_features_of_some_columns():
+    columns = make_column_transformer((PolynomialFeatures(), ["c", "a"]), remainder="passthrough")
+    assert_same_answers(make_pipeline(columns, clone(LOGISTIC)).fit(FRAME, classes(3)), FRAME)
+
+
+def test_a_subclass_within_an_ensemble():
+    class Child(SoftMarginSVM):
+        pass
+
+    class Grandchild(Child):
+        pass
+
+    model = CalibratedClassifierCV(Grandchild(), cv=2).fit(X, classes(2))
+    results = run(to_onnx(model, X, options={"zipmap": False}), X)
+    assert_allclose(results["probabilities"], model.predict_proba(X), atol=1e-6)
+
+
+def test_a_subclass_that_predicts_in_its_own_way_needs_its_own_converter():
+    from skl2onnx import update_registered_converter
+    from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes
+
+    class FirstColumn(LeastSquaresRegressor):
+        def predict(self, X):
+            return X[:, 0]
+
+    def convert(scope, operator, container):
+        container.add_node("Identity", operator.input_full_names, operator.output_full_names)
+
+    model = FirstColumn().fit(X[:, :1], TARGET)
+    with pytest.raises(TypeError, match=r"FirstColumn has no ONNX graph: .* its own predict"):
+        to_onnx(model, X[:, :1], check=False)
+    update_registered_converter(
+        FirstColumn, "FirstColumn", calculate_linear_regressor_output_shapes, convert
+    )
+    assert_same_answers(model, X[:, :1])

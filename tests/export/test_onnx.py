@@ -40,6 +40,12 @@ def test_every_model_gives_its_answers_in_the_type_of_its_input(model, n_classes
     assert ("probabilities" in results) == hasattr(model, "predict_proba")
 
 
+@each_model(but=LOCAL)
+def test_a_subclass_gets_the_graph_of_its_base(model):
+    subclass = type("Subclass", (type(model),), {})
+    assert_same_answers(subclass(**model.get_params()).fit(*sample(model)), QUERIES)
+
+
 @pytest.mark.parametrize(
     "kernel",
     [{}, {"kernel": "rbf"}, {"kernel": "poly"}, {"kernel": "poly", "degree": 2, "coef0": 1.5}],
