@@ -102,7 +102,15 @@ def test_a_race_reports_memory_distances_warnings_caps_and_absent_peers():
 @pytest.mark.parametrize(
     "case", [case for suite in SUITES for case in suite.CASES if case.quick], ids=lambda c: c.title
 )
-def test_a_quick_case_needs_no_data_file(case, monkeypatch, tmp_path):
+def test_a_quick_case_needs_no_data_file_and_gives_the_right_answer(case, monkeypatch, tmp_path):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     job = case.job()
-    assert np.isfinite(run_here(job.contenders["ours"], job.judge, job.cap).answer)
+    ours, peer = list(job.contenders.values())[:2]
+    answer = run_here(ours, job.judge, job.cap).answer
+    published = next(each for each in results.read() if each["name"] == case.title)
+    if job.relative:
+        assert answer <= run_here(peer, job.judge, job.cap).answer * (1 + 1e-6)
+    elif published["measure"] in ("gap", "error"):
+        assert answer <= 1e-4
+    else:
+        assert answer == pytest.approx(published["trials"]["ours"]["answer"], abs=0.01)

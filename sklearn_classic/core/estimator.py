@@ -77,6 +77,12 @@ class Estimator(_AutoRequestMixin, BaseEstimator):
         for name in our_defaults(type(self)):
             rules[name].check(name, getattr(self, name))
 
+    def _use_python_numbers(self) -> dict[str, Any]:
+        """Replace NumPy's numbers in the parameters, and return the parameters as they were."""
+        given = {name: vars(self)[name] for name in our_defaults(type(self)) if name in vars(self)}
+        self.__dict__.update({name: as_python(value) for name, value in given.items()})
+        return given
+
     def _checked_rows(self, X: Data) -> Matrix:
         """Check rows that are to be predicted against what the fit saw."""
         check_is_fitted(self)
@@ -152,12 +158,11 @@ def fitting(method: Fit) -> Fit:
 @contextmanager
 def _python_numbers(model: Estimator) -> Iterator[None]:
     """Show the parameters as Python's numbers, and afterwards give the caller's own back."""
-    given = {name: vars(model)[name] for name in our_defaults(type(model)) if name in vars(model)}
-    vars(model).update({name: as_python(value) for name, value in given.items()})
+    given = model._use_python_numbers()
     try:
         yield
     finally:
-        vars(model).update(given)
+        model.__dict__.update(given)
 
 
 def _is_subclass(model: Estimator) -> bool:

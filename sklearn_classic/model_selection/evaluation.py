@@ -150,6 +150,8 @@ class Task:
         models = {candidate: step.build() for candidate, step in group.last.items()}
         try:
             valid = [candidate for candidate, model in models.items() if _is_valid(model)]
+            for candidate in valid:
+                models[candidate]._use_python_numbers()
             folds = _checked_folds(models[valid[0]], inputs) if valid else []
             arguments = [models[candidate] for candidate in valid], [fold for _, fold in folds]
             for fitted in shared.fit_candidates(*arguments) if folds else ():

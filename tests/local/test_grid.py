@@ -126,3 +126,18 @@ def test_compressed_rows_give_the_same_fits(shape, span):
     expected, fits = (smoother.at(X[:40], RunOptions(), ["variance"]) for smoother in (full, small))
     assert_allclose(fits["value"], expected["value"], atol=5e-6)
     assert_allclose(fits["variance"], expected["variance"], rtol=1e-2)
+
+
+@pytest.mark.parametrize("wild", [99999, 9999999999])
+@pytest.mark.parametrize("near", [{"tau": 0.1}, {"span": 0.05}], ids=str)
+def test_a_wild_target_loosens_the_tolerance_only_where_it_reaches(near, wild):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, (6000, 1))
+    y = np.sin(3 * X[:, 0]) + rng.normal(0, 0.1, 6000)
+    y[X.argmin()] = wild
+    queries = np.linspace(5, 10, 200)[:, None]
+    fits = [
+        LocallyWeightedRegressor(surface=surface, **near).fit(X, y).predict(queries)
+        for surface in ("interpolate", "exact")
+    ]
+    assert np.abs(fits[0] - fits[1]).max() < (5e-6 if "tau" in near else 3e-4)

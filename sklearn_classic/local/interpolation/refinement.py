@@ -16,6 +16,7 @@ from ...core.reporting import ProgressBar
 from ..smoother import RANGE
 from ..smoother.block import Fields, Fits
 from ..smoother.direct import RunOptions, Smoother
+from ..smoother.sample import Sample
 from .grid import NODES, Grid
 
 # The coefficients from this order on stand for the error, by the number of columns. Under a span
@@ -25,6 +26,8 @@ _TAIL = {1: 5, 2: 6}
 # for the variance and the leverage, as a share of their size.
 _VALUE_TOLERANCE = {1: 3.5e-5, 2: 1e-3}
 _RELATIVE_TOLERANCE = 1e-2
+# Enough rows to place the deciles of y within a few percent.
+_ROWS_FOR_DECILES = 10_000
 # In a cell of more bandwidths than this, a feature could hide between the nodes.
 _WIDEST = 4.0
 # Past this many rows, predicting them all directly takes many seconds. The grid is built as if at
@@ -35,9 +38,7 @@ MOST_EXACT_ROWS = 50_000
 def build_grid(exact: Smoother, smoother: Smoother, options: RunOptions) -> Grid:
     """Refine level by level, with one batch of fits for each. `smoother` stands in for `exact`."""
     points, n_rows = smoother.sample.points, len(exact.sample)
-    deviations = np.sqrt(column_moments(exact.sample.targets, exact.sample.weights).variance)
-    # A constant target still needs a tolerance above 0.
-    tolerance = _VALUE_TOLERANCE[points.shape[1]] * np.maximum(deviations, 1 / RANGE)
+    least_scale, most_scale = _scale_bounds(exact.sample)
     # What the queries expected at each row would cost to solve exactly, counted in grid nodes.
     direct_cost = smoother.sample.counts / smoother.index.total
     direct_cost *= max(n_rows, MOST_EXACT_ROWS) * n_rows / len(points)
@@ -66,7 +67,7 @@ def build_grid(exact: Smoother, smoother: Smoother, options: RunOptions) -> Grid
                 excess[is_worthwhile] = (high - low)[is_worthwhile] / widest[:, None]
             solved = is_worthwhile & (excess <= 1).all(axis=1)
             table = _tabulate(smoother, low[solved], high[solved], RunOptions(options.n_jobs))
-            excess[solved] = _errors(table, tolerance)
+            excess[solved] = _errors(table, least_scale, most_scale)
             split = is_worthwhile & (excess.sum(axis=1) > 1)
             done = solved & ~split
 
@@ -95,6 +96,20 @@ def build_grid(exact: Smoother, smoother: Smoother, options: RunOptions) -> Grid
     return Grid(low, high, axis, cut, child, slot, coefficients, len(levels) - 1)
 
 
+def _scale_bounds(sample: Sample) -> tuple[Floats, Floats]:
+    """The least and the most that the tolerance for each target may be relative to.
+
+    The most is its standard deviation. One wild target swells that, so a cell which the wild
+    target does not reach is held to the interdecile range.
+    """
+    deviations = np.sqrt(column_moments(sample.targets, sample.weights).variance)
+    # A constant target still needs a tolerance above 0.
+    deviations = np.maximum(deviations, 1 / RANGE)
+    some_targets = sample.targets[:: 1 + len(sample) // _ROWS_FOR_DECILES]
+    low, high = np.quantile(some_targets, [0.1, 0.9], axis=0)
+    return np.where(high > low, np.minimum(high - low, deviations), deviations), deviations
+
+
 def _children(low: Floats, high: Floats, axis: Indices, cut: Floats) -> tuple[Floats, Floats]:
     low, high, left = np.repeat(low, 2, axis=0), np.repeat(high, 2, axis=0), 2 * np.arange(len(cut))
     high[left, axis] = low[left + 1, axis] = cut
@@ -117,12 +132,15 @@ def _tabulate(smoother: Smoother, low: Floats, high: Floats, options: RunOptions
     return table
 
 
-def _errors(table: Fits, tolerance: Floats) -> Floats:
+def _errors(table: Fits, least_scale: Floats, most_scale: Floats) -> Floats:
     """Each cell's estimated error along each axis, as a multiple of what is allowed."""
     axes = tuple(range(1, table.ndim))
     sizes = np.abs(np.stack([table["variance"], table["leverage"]], axis=-1))
     sizes /= _RELATIVE_TOLERANCE * sizes.sum(axis=axes, keepdims=True)
-    sizes = np.concatenate([sizes, np.abs(table["value"]) / tolerance], axis=-1)
+    values = np.abs(table["value"])
+    # The targets are centred on their median, so this sum bounds a cell's distance from it.
+    scales = np.clip(values.sum(axis=axes, keepdims=True), least_scale, most_scale)
+    sizes = np.concatenate([sizes, values / (_VALUE_TOLERANCE[len(axes)] * scales)], axis=-1)
     orders = range(_TAIL[len(axes)], len(NODES))
     tails = [sizes.take(orders, axis).sum(axis=axes) for axis in axes]
     return np.stack(tails, axis=1).max(axis=2)
