@@ -22,6 +22,7 @@ from ..core.validation.parameters import (
     one_of,
     sequence_of,
 )
+from .factorization.rounding import constant_up_to_rounding
 from .inference.base import listed
 from .newton.penalty import PenaltyOptions
 
@@ -38,19 +39,36 @@ PENALTY_RULES: Mapping[str, Rule] = {
 }
 
 
+class PenaltyName:
+    """The attribute `penalty`, by which scikit-learn's `SelectFromModel` knows a sparse model.
+
+    It is not a property, so that a subclass may still have a parameter of that name.
+    """
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        # A search has `l1_ratio_` once it has chosen.
+        ratios = np.asarray(getattr(model, "l1_ratio_", model.l1_ratio))
+        if np.all(ratios == 1):
+            return "l1"
+        return "l2" if np.all(ratios == 0) else "elasticnet"
+
+
 def design_for(model: Estimator, X: Matrix, weights: Floats) -> Design:
     """Checked rows as a design on standardised columns, with the model's intercept."""
     names = getattr(model, "feature_names_in_", None)
     return Design(X, weights, intercept=bool(model.fit_intercept), names=names)
 
 
-def penalty_options(model: Any, columns: Moments) -> PenaltyOptions:
-    """The model's `penalty_factor` and `positive`, for columns with these moments."""
+def penalty_options(model: Any, design: Design, seen: Moments | None = None) -> PenaltyOptions:
+    """The model's `penalty_factor` and `positive`. A chunk comes with the moments `seen` so far."""
+    columns = seen or design.moments
     given, positive = model.penalty_factor, bool(model.positive)
     if given is None:
         return PenaltyOptions(positive=positive)
     if isinstance(given, str):
-        variances = np.where(columns.variance > 0, columns.variance, 1)
+        variances = np.where(constant_up_to_rounding(design, columns), 1, columns.variance)
         return PenaltyOptions(np.sqrt(variances), variances, positive)
     # A series that is labelled by names acts as a dict.
     if isinstance(given, Mapping) or any(
@@ -89,11 +107,8 @@ def report_fit(model: Any, k: float, rounded_columns: Indices) -> None:
     model._positive_, model._rounded_columns_ = bool(model.positive), rounded_columns
     if k == 0:
         warn_unused(model, ["l1_ratio", "penalty_factor"], "with k=0")
-    elif model.l1_ratio > 0 and not model.coef_.any():
-        warn(
-            f"Every coefficient is 0 at k={k:g}, so the model ignores X. Lower k (or raise C), "
-            "and standardise the columns if their values are small."
-        )
+    if not model.coef_.any():
+        _warn_of_no_column(k, has_l1=k > 0 and model.l1_ratio > 0, positive=model.positive)
     if n_rounded := len(rounded_columns):
         fault = "linearly dependent up to their" if n_rounded > 1 else "constant up to its"
         warn(
@@ -101,6 +116,20 @@ def report_fit(model: Any, k: float, rounded_columns: Indices) -> None:
             "keeps seven digits), so the coefficients there fit rounding errors and mean nothing. "
             "Drop one such column, compute them in float64 throughout, or set k > 0."
         )
+
+
+def _warn_of_no_column(k: float, has_l1: bool, positive: bool) -> None:
+    """Name the cure for each setting that can hold every coefficient at 0."""
+    cures = []
+    if has_l1:
+        cures.append("Lower k (or raise C), and standardise the columns if their values are small.")
+    if positive:
+        cures.append(
+            "positive=True keeps out every column that falls as y rises: negate those columns, or "
+            "set positive=False."
+        )
+    if cures:
+        warn(f"Every coefficient is 0 at k={k:g}, so the model ignores X. {' '.join(cures)}")
 
 
 def linear_scores(X: Matrix, coef: Floats, intercept: Floats) -> Floats:

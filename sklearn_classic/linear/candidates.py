@@ -35,7 +35,7 @@ def fit_least_squares(
         targets, weights, finish = first._targets(fold.X, fold.y, fold.sample_weight)
         with single_threaded_blas():
             design = design_for(first, fold.X, weights)
-            options = penalty_options(first, design.moments)
+            options = penalty_options(first, design)
             for index, solution in _least_squares_solutions(design, targets, ks, ratios, options):
                 model = fold.new_model(candidates[index])
                 model._store(solution, ks[index])
@@ -85,7 +85,7 @@ def fit_logistic(
         labels = check_labels(fold.y, fold.X.shape[0], fold.sample_weight, first.class_weight)
         with single_threaded_blas():
             design = design_for(first, fold.X, labels.weights)
-            options = penalty_options(first, design.moments)
+            options = penalty_options(first, design)
             settings = [each._settings(each._given_k(labels), options) for each in candidates]
             ks = np.array([each.k for each in settings], dtype=float)
             for _, path in _paths(ks, ratios):

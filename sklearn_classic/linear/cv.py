@@ -111,7 +111,7 @@ class _LinearCV(CrossValidated):
     def _candidates(
         self, design: Design, targets: Floats, logistic: bool
     ) -> list[dict[str, float]]:
-        candidates, options = [], penalty_options(self, design.moments)
+        candidates, options = [], penalty_options(self, design)
         for ratio in np.atleast_1d(self.l1_ratio).astype(float).tolist():
             if np.ndim(self.ks):
                 ks = np.array(self.ks, dtype=float)
@@ -270,7 +270,7 @@ class LeastSquaresRegressorCV(_LinearCV, LeastSquaresRegressor):
         if cv is None and groups is not None:
             cv, split_params = LeaveOneGroupOut(), {"groups": groups}
         if cv is None and not np.any(self.l1_ratio) and not self.positive:
-            factors = penalty_options(self, design.moments).l2
+            factors = penalty_options(self, design).l2
             with ProgressBar(self.verbose, "Leave-one-out", len(candidates), unit="k") as bar:
                 residuals = leave_one_out(
                     design, targets, [each["k"] for each in candidates], factors

@@ -29,7 +29,7 @@ _HINTS: dict[tuple[str, Any], str] = {
     ("schedule", "invscaling"): "For a falling rate, use 'cosine'.",
     **{
         ("solver", solver): _NEWTON
-        for solver in ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+        for solver in ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
     },
 }
 

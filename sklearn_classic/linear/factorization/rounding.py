@@ -10,6 +10,7 @@ from scipy import sparse
 from ...core.arrays import EPSILON, Floats, Indices, Mask
 from ...core.design import Design
 from ...core.design.blocks import Block, Scaling
+from ...core.design.moments import Moments
 
 _FLOAT32_EPS = float(np.finfo(np.float32).eps)
 # A combination of columns is noise if one ulp in each of them explains this share of its length.
@@ -18,6 +19,19 @@ _NOISE = 0.5
 _LEAST_SHARE = 0.01
 # Exact float32 values, such as 0.5, have their last eight bits clear; rounded ones rarely do.
 _LAST_BITS = 0xFF
+# A spread below this share of a column's size is what float64's arithmetic leaves in a constant.
+_FLOAT64_SPREAD = 16 * EPSILON
+
+
+def constant_up_to_rounding(design: Design, columns: Moments) -> Mask:
+    """The columns with these moments that are constant, or as nearly so as 0.1 * 3 and 0.3 are."""
+    spreads = np.sqrt(columns.variance)
+    sizes = np.abs(columns.mean)
+    in_float64 = spreads <= _FLOAT64_SPREAD * sizes
+    in_float32 = _NOISE * spreads <= _FLOAT32_EPS * sizes
+    if (in_float32 == in_float64).all():
+        return in_float64
+    return np.where(_was_float32(design), in_float32, in_float64)
 
 
 def dependent_up_to_rounding(design: Design, scaling: Scaling, T: Floats) -> Indices:
@@ -30,13 +44,15 @@ def dependent_up_to_rounding(design: Design, scaling: Scaling, T: Floats) -> Ind
 
     if not is_noise(_FLOAT32_EPS).any():
         return np.empty(0, np.intp)
-    n_double, n_rounded = design.reduce(_count_roundings, design.weights)
-    parts = np.abs(
-        combinations[
-            :, is_noise(np.where((n_double == 0) & (n_rounded > 0), _FLOAT32_EPS, EPSILON))
-        ]
-    )
+    precisions = np.where(_was_float32(design), _FLOAT32_EPS, EPSILON)
+    parts = np.abs(combinations[:, is_noise(precisions)])
     return np.flatnonzero((parts > _LEAST_SHARE * parts.max(axis=0)).any(axis=1))
+
+
+def _was_float32(design: Design) -> Mask:
+    """The columns whose values have been rounded to float32."""
+    n_double, n_rounded = design.reduce(_count_roundings, design.weights)
+    return (n_double == 0) & (n_rounded > 0)
 
 
 def _count_roundings(block: Block, weights: Floats) -> tuple[Indices, Indices]:

@@ -21,6 +21,7 @@ from ...core.validation.targets import check_targets, check_weights
 from ..base import (
     PENALTY_RULES,
     LinearClassifier,
+    PenaltyName,
     design_for,
     penalty_options,
     report_fit,
@@ -48,6 +49,7 @@ class _LeastSquares(Estimator):
     """The fit to a matrix of targets, whole or in chunks."""
 
     _rules: ClassVar[Mapping[str, Rule]] = PENALTY_RULES
+    penalty = PenaltyName()
 
     _targets: Callable[..., tuple[Floats, Floats, Finish]]
     _statistics_: dict[str, Any] | None
@@ -98,7 +100,7 @@ class _LeastSquares(Estimator):
         targets, weights, finish = self._targets(X, y, sample_weight)
         with single_threaded_blas():
             design = design_for(self, X, weights)
-            options = penalty_options(self, design.moments)
+            options = penalty_options(self, design)
             if self._has_exact_zeros:
                 (solution,) = Lasso.of(design, targets).path([self.k], self.l1_ratio, options)
             else:
@@ -123,7 +125,7 @@ class _LeastSquares(Estimator):
             design = design_for(self, X, weights)
             chunk = statistics_by_qr(design, targets)
             statistics = seen + chunk if seen else chunk
-            options = penalty_options(self, statistics.columns)
+            options = penalty_options(self, design, statistics.columns)
             solution = solve_statistics(statistics, self.k * options.l2, design)
             if self._has_exact_zeros:
                 lasso = Lasso.of_statistics(statistics, solution.rank)

@@ -25,6 +25,7 @@ from ...exceptions import SeparationWarning
 from ..base import (
     PENALTY_RULES,
     LinearClassifier,
+    PenaltyName,
     design_for,
     named_columns,
     penalty_options,
@@ -141,6 +142,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         | Rule("infinity", lambda value: isinstance(value, float) and value == np.inf)
         | NONE,
     }
+    penalty = PenaltyName()
 
     def __init__(
         self,
@@ -225,7 +227,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             self._check_firth(X, labels)
         with single_threaded_blas(), ProgressBar(self.verbose, type(self).__name__) as bar:
             design = design_for(self, X, labels.weights)
-            options = penalty_options(self, design.moments)
+            options = penalty_options(self, design)
 
             def run(solver: Callable[..., Found], k: float, options: PenaltyOptions) -> Found:
                 settings = replace(self._settings(k, options), on_step=bar.update)
