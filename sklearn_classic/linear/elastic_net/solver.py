@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import Floats, Mask
+from ...core.arrays import EPSILON, Floats, Mask
 from ..factorization.limits import ROUNDING
 from ..newton.loop import SLOWEST_GAIN, History, Point, Result, line_search, newton
 from .active_set import FORCING, Hessian, minimise_quadratic
@@ -22,6 +22,8 @@ from .problems import Problem
 _LEAST_ADDED = 128
 # Continuation: the floor under the L1 weights falls by this factor at each step.
 _CONTINUATION = 0.3
+# The relative rounding of a score, and of a sum over the rows' residuals.
+_SCORE_ROUNDING = ROUNDING / 10
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,15 @@ class ProximalNewton:
     """Proximal steps. `forcing` is the share of its violations that a subproblem may leave.
 
     Least squares gives the `null_loss` of the model with no columns. Its residuals are differences
-    of numbers of that size, so their rounding stays as the loss falls.
+    of numbers of that size, so their rounding stays as the loss falls. With `has_far_rows`, the
+    columns are standardised with those rows weighted by their curvature.
     """
 
     problem: Problem
     forcing: float = FORCING
     null_loss: float | None = None
     reuses_hessian: bool = False
+    has_far_rows: bool = False
     _kept: _Model | None = None
 
     def minimise(
@@ -57,14 +61,22 @@ class ProximalNewton:
         """Step until Newton's decrement and the relative duality gap are within `tol`."""
 
         def stop_on_gap(point: Point, step: Floats, is_small: bool) -> Result | None:
-            if is_small and self.duality_gap(last := self.at(point.theta + step)) <= tol:
+            if is_small and self._is_optimal(last := self.at(point.theta + step), tol):
                 return Result(last.theta, last, "tol")
             return None
 
-        if self.problem.is_wide:
+        is_resumed = history is not None and len(history.values) > 0
+        if self.problem.is_wide and not is_resumed:
             start = self._continuation(start)
         result = newton(self, self.at(start), tol, max_iter, history, stop_on_gap)
         return replace(result, duality_gap=self.duality_gap(result.point))
+
+    def _is_optimal(self, point: Point, tol: float) -> bool:
+        # Wild targets add a constant to the squared error, beside which any gap looks small. So
+        # least squares goes on until its optimality conditions hold to rounding.
+        if self.null_loss is not None and self._misses(point).any():
+            return False
+        return self.duality_gap(point) <= tol
 
     def at(self, theta: Floats) -> Point:
         point = self.problem.at(theta)
@@ -106,7 +118,25 @@ class ProximalNewton:
     def _gradient_error(self, point: Point) -> float:
         """The rounding of a gradient by standardised columns, whose residuals are of size √loss."""
         loss = point.mean_loss if self.null_loss is None else self.null_loss
-        return ROUNDING / 10 * math.sqrt(loss)
+        return _SCORE_ROUNDING * math.sqrt(loss)
+
+    def _misses(self, point: Point) -> Floats:
+        """How far each coefficient is from its optimality condition, beyond rounding."""
+        error = self._gradient_error(point)
+        if self.has_far_rows:
+            # Two classes that tie in a far row do so by a difference of huge scores.
+            error += EPSILON * np.abs(point.theta).sum()
+        subgradient = self.problem.penalty.nearest_subgradient(point.theta, -point.gradient)
+        misses = point.gradient + subgradient
+        return misses - np.clip(misses, -error, error)
+
+    def _is_lost_in_rounding(self, point: Point) -> bool:
+        """Whether rounding could hide the whole objective."""
+        sizes, is_free = np.abs(point.theta).sum(axis=1), self.problem.penalty.is_free
+        # A penalised term enters the gap times its gradient; an unpenalised one only by the scores.
+        by_gradient = self._gradient_error(point) * sizes[~is_free].sum()
+        by_scores = _SCORE_ROUNDING * sizes[is_free].sum() * math.sqrt(point.mean_loss)
+        return bool(by_gradient + by_scores > point.size)
 
     def _working_set(self, point: Point) -> Mask:
         penalty = self.problem.penalty
@@ -125,14 +155,12 @@ class ProximalNewton:
 
         It is summed from Fenchel-Young gaps, each at least 0, so that no large terms cancel.
         """
-        theta, penalty, error = point.theta, self.problem.penalty, self._gradient_error(point)
-        if error * np.abs(theta).sum() > point.size:
-            # Rounding could hide the whole objective, so the only sure bound on the dual is 0.
+        if self._is_lost_in_rounding(point):
+            # The only sure bound on the dual is 0.
             return 1.0
-        # Each coefficient may miss its optimality condition by the gradient's rounding error.
+        theta, penalty = point.theta, self.problem.penalty
         subgradient = penalty.nearest_subgradient(theta, -point.gradient)
-        miss = point.gradient + subgradient
-        miss -= np.clip(miss, -error, error)
+        miss = self._misses(point)
         dual = subgradient + penalty.ridge_gradient(theta) - miss
         scale, is_free = penalty.dual_scale(dual), penalty.is_free
         gap = self.problem.fenchel_gap(point, scale) + penalty.conjugate(scale * dual)

@@ -10,7 +10,8 @@ from ..factorization.ridge import on_slopes
 
 # LSQR runs to rounding, so that its answer is the direct solver's.
 _TOLERANCE = 1e-14
-# A start is optimal if its gradient is this small, which allows for rounding in the product.
+# A start is optimal if its gradient is this share of its fitted values, which allows for their
+# rounding. The targets are no measure of that, since a few may be wild.
 _OPTIMAL_START = 1e-11
 
 
@@ -56,10 +57,11 @@ def _improve(
     converged = True
     for theta, target in zip(thetas.T, targets.T, strict=True):
         right_side = np.concatenate([root * target, np.zeros(design.width)])
-        residual = right_side - matvec(theta)
+        fitted = matvec(theta)
+        residual = right_side - fitted
         size, length = np.linalg.norm(right_side), np.linalg.norm(residual)
         # LSQR would chase the rounding in a start that is already optimal, so that is tested here.
-        if np.abs(rmatvec(residual)).max() > _OPTIMAL_START * size:
+        if np.abs(rmatvec(residual)).max() > _OPTIMAL_START * np.linalg.norm(fitted):
             tolerances = {"atol": _TOLERANCE, "btol": _TOLERANCE * size / length, "conlim": 0}
             step, _, n_iter, *_ = lsqr(operator, residual / length, iter_lim=max_iter, **tolerances)
             theta += length * units * step

@@ -13,7 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Mask
+from ...core.design import Design
 from ..factorization.limits import MAX_TERMS
 from ..factorization.qr import factorize
 from ..newton.loop import History, Point, Result, line_search
@@ -30,18 +31,22 @@ def far_distances(objective: Objective, point: Point) -> Floats | None:
     """For each far, saturated row its distance in the others' spreads, and 1 for every other."""
     if point.n_saturated == 0:
         return None
-    design = objective.design
     saturated = objective.weights * objective.by_row(point.theta, "losses") < SATURATED_LOSS
-    if saturated.all():
+    return distances_among(objective.design, saturated)
+
+
+def distances_among(design: Design, suspects: Mask) -> Floats | None:
+    """The same for any suspected rows. None says that none of them is far."""
+    if suspects.all():
         return None
-    rest = design.reweighted(design.weights * ~saturated).scaling
+    rest = design.reweighted(design.weights * ~suspects).scaling
     distorted = ~rest.constant & (design.scaling.scale > _FAR * rest.scale)
     if not distorted.any():
         return None
     # Unequal multiples, so that two far values of one row do not cancel.
     probe = distorted * np.random.default_rng(0).uniform(1, 2, len(distorted)) / rest.scale
     scores = design.dot(design.scaling.from_caller(probe, 0.0)) - probe @ rest.center
-    far = saturated & (design.weights > 0) & (np.abs(scores) > _FAR)
+    far = suspects & (design.weights > 0) & (np.abs(scores) > _FAR)
     return np.where(far, np.abs(scores), 1) if far.any() else None
 
 
@@ -65,7 +70,7 @@ def settle_far_rows(
 ) -> tuple[Objective, Floats]:
     """Step until the far rows' margins stop moving, or underflow. The result has a new scaling."""
     while len(history.values) < max_iter:
-        objective, theta = _weighted_by_curvature(objective, theta, distances)
+        objective, theta = _factored_by_curvature(objective, theta, distances)
         is_exact = objective.factor is not None
         method = ExactHessian(objective) if is_exact else LazyHessian(objective, 0.0, None)
         point = method.at(theta)
@@ -78,14 +83,19 @@ def settle_far_rows(
     return objective, theta
 
 
-def _weighted_by_curvature(
-    objective: Objective, theta: Floats, distances: Floats
-) -> tuple[Objective, Floats]:
-    """The objective and `theta`, on columns standardised and factored with curvature for weight."""
+def weighted_by_curvature(objective: Objective, theta: Floats, distances: Floats) -> Design:
+    """The design, standardised with each row's curvature at `theta` for its weight."""
     # At the least, a far row counts as much as an ordinary one does.
     curvature = objective.loss.mean_curvature(objective.by_row(theta, "state"))
     weights = objective.design.weights * np.maximum(curvature, distances**-2.0)
-    reweighted = objective.design.reweighted(weights)
+    return objective.design.reweighted(weights)
+
+
+def _factored_by_curvature(
+    objective: Objective, theta: Floats, distances: Floats
+) -> tuple[Objective, Floats]:
+    """The objective and `theta`, on columns standardised and factored with curvature for weight."""
+    reweighted = weighted_by_curvature(objective, theta, distances)
     factor = factorize(reweighted) if objective.n_terms <= MAX_TERMS else None
     theta = reweighted.scaling.from_caller(*objective.design.scaling.to_caller(theta))
     objective = replace(objective.rescaled(reweighted.scaling), factor=factor)

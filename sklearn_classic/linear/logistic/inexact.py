@@ -30,6 +30,10 @@ _DIAGONAL_SHARE = 0.3
 # One Gram matrix can precondition all the outputs. It is formed at once if it costs no more than so
 # many products, and again whenever conjugate gradients have cost so many times as much as it does.
 _SHARED_INTERVAL = 10
+# A Hessian that costs no more products than this is formed at every step.
+_CHEAP_HESSIAN = 2.5
+# So is one of a few milliseconds, in a cold fit: exact steps end at rounding, not just at `tol`.
+_QUICK_HESSIAN = 2.5e6
 
 
 def hessian_cost(objective: Objective) -> float:
@@ -151,3 +155,10 @@ def _shared_preconditioner(objective: Objective, state: Floats) -> Operator:
 def _floor(objective: Objective, weights: Floats) -> Floats:
     """The penalty's Hessian, and enough to keep a column with no curvature from a huge step."""
     return 2 * objective.penalty.l2 + SUM_ROUNDING * weights.sum() + TINY
+
+
+def is_hessian_cheap(objective: Objective, is_warm: bool) -> bool:
+    """Whether the Hessian is worth forming at every step."""
+    cost = hessian_cost(objective)
+    is_quick = cost * objective.design.product_cost(objective.n_outputs) <= _QUICK_HESSIAN
+    return cost <= _CHEAP_HESSIAN or (is_quick and not is_warm)

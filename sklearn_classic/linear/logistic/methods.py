@@ -9,8 +9,6 @@ from functools import partial
 import numpy as np
 
 from ...core.arrays import Floats
-from ..elastic_net.problems import MeanLoss
-from ..elastic_net.solver import ProximalNewton
 from ..factorization.limits import MAX_TERMS, SUM_ROUNDING
 from ..factorization.qr import factorize
 from ..newton.loop import History, Point, Result, newton, stop_on_decrement
@@ -18,16 +16,13 @@ from .curvature import ExactHessian
 from .far_rows import far_distances, settle_far_rows, without_far_rows
 from .firth import FirthObjective, lowest_minimum
 from .gradient_descent import gradient_descent
-from .inexact import LazyHessian, hessian_cost
+from .inexact import LazyHessian, is_hessian_cheap
 from .objective import Objective
+from .proximal import by_proximal_newton
 from .records import Settings, Solution
 from .starts import fit_subsample, subsample
 from .stopping import stop_on_separation
 
-# A Hessian that costs no more products than this is formed at every step.
-_CHEAP_HESSIAN = 2.5
-# So is one of a few milliseconds, in a cold fit: exact steps end at rounding, not just at `tol`.
-_QUICK_HESSIAN = 2.5e6
 # Where whitened steps are to finish, inexact ones stop this many times `tol` from the end, or after
 # more steps than any but a badly conditioned problem takes.
 _HANDOVER, _MAX_ROUGH_STEPS = 10, 50
@@ -41,7 +36,7 @@ def minimise(
 ) -> Solution:
     """Minimise by the method that the settings call for."""
     if settings.has_exact_zeros:
-        return _past_far_rows(_by_proximal_newton(objective, settings, start), settings)
+        return by_proximal_newton(objective, settings, start)
     if settings.eta is not None:
         return _by_gradient_descent(objective, settings, settings.eta, start)
     if settings.firth:
@@ -105,7 +100,7 @@ def _newton_steps(
 
     # 2. Take inexact steps, unless the Hessian is cheap.
     needs_factor = objective.factor is None and _needs_factor(objective)
-    if objective.factor is None and not _is_cheap(objective, is_warm=start is not None):
+    if objective.factor is None and not is_hessian_cheap(objective, is_warm=start is not None):
         tol = _HANDOVER * settings.tol if needs_factor else settings.tol
         lazy = LazyHessian(objective, tol, information)
         limit = min(settings.max_iter, _MAX_ROUGH_STEPS) if needs_factor else settings.max_iter
@@ -121,12 +116,6 @@ def _newton_steps(
     return Solution(objective, result)
 
 
-def _is_cheap(objective: Objective, is_warm: bool) -> bool:
-    cost = hessian_cost(objective)
-    is_quick = cost * objective.design.product_cost(objective.n_outputs) <= _QUICK_HESSIAN
-    return cost <= _CHEAP_HESSIAN or (is_quick and not is_warm)
-
-
 def _n_weak(objective: Objective) -> int:
     """The number of columns whose penalty is too weak to keep a Gram matrix definite."""
     slopes = objective.penalty.l2[int(objective.design.scaling.intercept) :]
@@ -137,47 +126,6 @@ def _needs_factor(objective: Objective) -> bool:
     """Whether two columns are free enough to depend on each other, or a summary may follow."""
     is_free = not objective.penalty.l2.any() or _n_weak(objective) > 1
     return is_free and objective.n_terms <= MAX_TERMS
-
-
-def _by_proximal_newton(objective: Objective, settings: Settings, start: Floats | None) -> Solution:
-    """With more than two classes, the loss must have an output for each."""
-    penalty = objective.penalty
-    problem = MeanLoss(
-        objective.design, objective.codes, objective.loss, penalty, offset=objective.offset
-    )
-    null, null_value = problem.null_model()
-    scaling = problem.design.scaling
-    if start is not None:
-        start = np.where(penalty.positive[:, None], np.maximum(start, 0), start)
-    if start is None or not problem.at(start).value < null_value:
-        start = null
-    # The gap of unpenalised columns rests on the decrement, so they need the true Hessian.
-    has_free = penalty.is_free[int(scaling.intercept) :].any()
-    reuses_hessian = not (has_free or _is_cheap(problem, is_warm=False))
-    method = ProximalNewton(problem, reuses_hessian=reuses_hessian)
-    result = method.minimise(start, settings.tol, settings.max_iter, History(settings.on_step))
-    if result.reason == "max_iter" and has_free:
-        # Until unpenalised columns are at their optimum, the only sure bound on the dual is 0.
-        result = replace(result, duality_gap=1.0)
-    if problem.n_outputs > 1:
-        # One number added to an unpenalised term of every class changes nothing, so they are given
-        # a sum of 0, or under a bound a least value of 0.
-        centre = np.min if settings.options.positive else np.mean
-        result.theta[penalty.is_free] -= centre(result.theta[penalty.is_free], axis=1)[:, None]
-        if scaling.intercept:
-            result.theta[0] -= np.mean(scaling.to_caller(result.theta)[1])
-    return Solution(problem, result)
-
-
-def _past_far_rows(solution: Solution, settings: Settings) -> Solution:
-    """If far rows have stalled a proximal fit, go on from there on the other rows' scaling."""
-    objective, result, design = solution.objective, solution.result, solution.objective.design
-    if result.reason != "stalled" or (distances := far_distances(objective, result.point)) is None:
-        return solution
-    scaling = design.reweighted(design.weights * (distances == 1)).scaling
-    start = scaling.from_caller(*design.scaling.to_caller(result.theta))
-    finished = _by_proximal_newton(objective.rescaled(scaling), settings, start)
-    return finished if finished.result.reason == "tol" else solution
 
 
 def _with_firth(objective: Objective) -> FirthObjective:

@@ -11,6 +11,8 @@ from scipy.special import xlogy
 from ...core.arrays import Floats, Indices
 from ...core.design import Design, in_pieces
 from ...core.design.blocks import Block, Scaling
+from ...core.quantiles import weighted_quantile
+from ..factorization.limits import SUM_ROUNDING
 from ..factorization.qr import Factor
 from ..factorization.whitening import whitening
 from ..newton.loop import Point
@@ -122,7 +124,8 @@ class Objective:
         if self.offset is None:
             return theta, value
         if design.scaling.intercept:
-            theta[0] -= self.weights @ self.offset
+            # A few wild offsets would take the mean to where every row is saturated.
+            theta[0] -= weighted_quantile(self.offset, self.weights, level=0.5, tie=SUM_ROUNDING)
         return theta, self.at(theta).value
 
     def by_row(self, theta: Floats, term: str) -> Floats:

@@ -97,9 +97,14 @@ def solve_path(
         start = extrapolated(optima, log_k) if optima else None
         solution = solve(design, codes, loss, settings, start, information=information)
         yield solution
-        if solution.objective.design is design:
-            optima[log_k], information = solution.result.theta, solution.information
-            optima = dict(list(optima.items())[-PATH_NODES:])
+        found, theta = solution.objective.design, solution.result.theta
+        if found is design:
+            information = solution.information
+        else:
+            # Far rows have given this solution a scaling of its own.
+            theta = design.scaling.from_caller(*found.scaling.to_caller(theta))
+        optima[log_k] = theta
+        optima = dict(list(optima.items())[-PATH_NODES:])
 
 
 def _objective(
