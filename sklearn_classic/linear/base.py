@@ -114,7 +114,8 @@ def report_fit(model: Any, k: float, rounded_columns: Indices) -> None:
         warn(
             f"The values of {named_columns(model, rounded_columns)} are {fault} rounding (float32 "
             "keeps seven digits), so the coefficients there fit rounding errors and mean nothing. "
-            "Drop one such column, compute them in float64 throughout, or set k > 0."
+            "Drop one such column, compute them in float64 throughout, or "
+            f"{'set k > 0' if k == 0 else 'penalise them more'}."
         )
 
 

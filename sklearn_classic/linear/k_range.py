@@ -46,7 +46,7 @@ def k_range(
     counted = ~is_constant & (l1 > 0)
     if not counted.any():
         return 1.0, _LASSO_SHARE
-    n_rows = max(design.total_weight, np.count_nonzero(design.weights))
+    n_rows = max(design.total_weight, float(np.count_nonzero(design.weights)))
     is_wide = bool(counted.sum() > n_rows)
 
     # A factor on a column's penalty acts as a change of its units.

@@ -25,6 +25,9 @@ _DECREMENT = {np.dtype(object): 1e-22, np.dtype(float): 1e-13}
 _MOST_STEPS = 300
 # The documented k, on standardised columns, of unpenalised columns that separate the classes.
 _SEPARATION_RIDGE = 1e-8
+# "std" takes a column for a constant if its spread is under this share of its mean.
+_FLOAT32_SPREAD = 2 * np.finfo(np.float32).eps
+_FLOAT64_SPREAD = 16 * np.finfo(np.float64).eps
 
 
 def squared_loss(scores, targets):
@@ -196,8 +199,10 @@ def _objective(model, table, loss, targets, k):
     is_slope, ratio = np.arange(A.shape[1]) < table.columns, model.l1_ratio
     l1 = l2 = 1.0 * is_slope
     if model.penalty_factor == "std":
-        variance = floats(mean_and_variance(precise(A), weights / weights.sum())[1])
-        l2 = is_slope * np.where(np.ptp(A, axis=0) > 0, variance, 1)
+        mean, variance = map(floats, mean_and_variance(precise(A), weights / weights.sum()))
+        rounding = _FLOAT32_SPREAD if table.container == "float32" else _FLOAT64_SPREAD
+        varies = (np.ptp(A, axis=0) > 0) & (np.sqrt(variance) > rounding * abs(mean))
+        l2 = is_slope * np.where(varies, variance, 1)
         l1 = np.sqrt(l2)
     elif model.penalty_factor is not None:
         l1[is_slope] = model.penalty_factor

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,17 @@ from . import models
 from .firth_oracle import firth
 from .tables import Table, draw_table
 from .verdict import NotOptimalError, check, consult, examples, fit, verdict
+
+
+class WildTable(Table):
+    """A table with a code for "missing" among its targets."""
+
+    @property
+    def y(self):
+        y = Table(**asdict(self)).y
+        rng = np.random.default_rng(self.seed)
+        y[rng.choice(self.rows, 1 + self.rows // 30)] = rng.choice([99999, -99999, 9999999999])
+        return y
 
 
 @examples(100, most_warned=4)
@@ -36,6 +49,16 @@ def test_logistic_with_factors_and_bounds(random):
 def test_logistic_with_offsets(random):
     table = draw_table(random, classes=[2])
     check(oracle.logistic, models.logistic(random), table, offset=table.offset)
+
+
+@examples(30, most_warned=1)
+def test_least_squares_with_wild_targets(random):
+    table = WildTable(**asdict(draw_table(random)))
+    model = LeastSquaresRegressor(fit_intercept=random.random() < 0.7)
+    model.set_params(**random.choice([{}, *({"k": 0.01, "l1_ratio": r} for r in (0, 0.5, 1))]))
+    if random.random() < 0.5:
+        model = models.with_penalty_options(random, model, table.columns)
+    check(oracle.least_squares, model, table)
 
 
 @examples(25, most_warned=1)

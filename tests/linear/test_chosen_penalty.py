@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 
@@ -165,6 +166,38 @@ def test_text_takes_one_fit_which_is_c_1(strengths):
     model = LogisticClassifier().fit(X, y)
     assert strengths == [1 / 400]
     assert logistic_slope(model, X.toarray(), y, k=1 / 400) < 1e-8
+
+
+def test_the_artists_of_tate_take_one_fit(strengths, dataset):
+    X, y = dataset("tate").values()
+    in_largest = np.flatnonzero(np.isin(y, np.bincount(y).argsort()[-30:]))
+    rows = np.random.default_rng(0).permutation(in_largest)[:770]
+    commonest = X[rows].getnnz(axis=0).argsort()[-1500:]
+    model = LogisticClassifier().fit(
+        TfidfTransformer().fit_transform(X[rows][:, commonest]), y[rows]
+    )
+    assert model.separated_
+    assert model.converged_
+    assert strengths == [1 / (2 * 770)]
+
+
+@pytest.mark.slow
+def test_the_neighbourhoods_of_ames_take_one_fit(strengths, dataset):
+    table = pd.DataFrame(dataset("ames"))
+    y = table.pop("Neighborhood")
+    model = LogisticClassifier().fit(pd.get_dummies(table), y)
+    assert model.separated_
+    assert model.converged_
+    assert strengths == [1 / (2 * len(y))]
+
+
+def test_titles_whose_words_mostly_occur_once_take_one_fit(strengths):
+    rng = np.random.default_rng(0)
+    titles = [" ".join(f"w{word}" for word in rng.zipf(1.3, 4)) for _ in range(400)]
+    model = LogisticClassifier().fit(TfidfVectorizer().fit_transform(titles), np.arange(400) % 34)
+    assert model.separated_
+    assert model.converged_
+    assert strengths == [1 / 800]
 
 
 def test_a_class_that_a_plane_splits_off_is_found_in_a_few_steps(monkeypatch):

@@ -7,11 +7,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import logsumexp, softmax
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectFromModel
-from sklearn.linear_model import ElasticNet
+from sklearn.linear_model import ElasticNet, Lasso
 
-from sklearn_classic import LeastSquaresClassifier, LeastSquaresRegressor, LogisticClassifier
+from sklearn_classic import (
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LeastSquaresRegressorCV,
+    LogisticClassifier,
+    LogisticClassifierCV,
+)
 from sklearn_classic.linear.elastic_net import active_set
 from sklearn_classic.linear.newton.equations import MAX_CG_STEPS, truncated_cg
 
@@ -156,9 +163,48 @@ def test_chunks_several_targets_and_classes():
 @pytest.mark.parametrize("kind", [LeastSquaresRegressor, LogisticClassifier])
 def test_select_from_model_finds_the_columns_that_matter(kind):
     X = np.random.default_rng(0).normal(size=(300, 20))
-    selector = SelectFromModel(kind(0.05, l1_ratio=1), threshold=1e-12)
+    selector = SelectFromModel(kind(0.05, l1_ratio=1))
     selector.fit(X, (X[:, 3] > X[:, 7]).astype(int))
     assert_array_equal(selector.get_support(indices=True), [3, 7])
+
+
+def test_select_from_model_keeps_what_it_keeps_for_scikit_learns_lasso():
+    X, y = load_diabetes(return_X_y=True)
+    ours = SelectFromModel(LeastSquaresRegressor(0.1, l1_ratio=1)).fit(X, y).get_support()
+    assert_array_equal(ours, SelectFromModel(Lasso(0.1)).fit(X, y).get_support())
+    assert ours.sum() == 7
+
+
+@pytest.mark.parametrize(
+    ("model", "is_lasso"),
+    [
+        (LeastSquaresClassifier(1e-4, l1_ratio=1), True),
+        (LogisticClassifier(C=10, l1_ratio=1), True),
+        (LeastSquaresRegressorCV([1e-4], l1_ratio=1), True),
+        (LogisticClassifierCV([1e-4], l1_ratio=1), True),
+        (LeastSquaresRegressorCV([1e-3], l1_ratio=[1, 0.999]), None),
+        (LeastSquaresRegressor(1e-4, l1_ratio=0.5), False),
+        (LogisticClassifierCV([1e-4]), False),
+    ],
+    ids=str,
+)
+def test_select_from_model_keeps_every_column_of_a_lasso_only(model, is_lasso):
+    X, y = load_diabetes(return_X_y=True)
+    selector = SelectFromModel(model).fit(X, y > 140)
+    fitted = selector.estimator_
+    if is_lasso is None:
+        is_lasso = fitted.l1_ratio_ == 1
+    sizes = abs(fitted.coef_).ravel()
+    assert_array_equal(selector.get_support(), sizes > (0 if is_lasso else sizes.mean()))
+
+
+def test_a_subclass_may_have_a_parameter_named_penalty():
+    class Named(LogisticClassifier):
+        def __init__(self, penalty="mine"):
+            super().__init__()
+            self.penalty = penalty
+
+    assert Named().get_params() == {"penalty": "mine"}
 
 
 @pytest.mark.parametrize("kind", [LeastSquaresRegressor, LogisticClassifier])

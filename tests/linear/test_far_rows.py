@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
-from scipy.special import expit
+from scipy.special import expit, softmax
+from sklearn.datasets import load_wine
 
-from sklearn_classic import LogisticClassifier
+from sklearn_classic import LogisticClassifier, LogisticClassifierCV
 from sklearn_classic.exceptions import SeparationWarning
+from sklearn_classic.linear.newton.loop import History
 
 from .problems import classification
 
@@ -96,3 +98,37 @@ def test_a_far_row_does_not_hide_true_separation(code, label):
     X[:, 2] = y & (np.arange(200) < 20)
     with pytest.warns(SeparationWarning, match="by column 2"):
         LogisticClassifier().fit(np.vstack([X, [code, 0, 0]]), np.append(y, label))
+
+
+def wine_with_a_code(row, column):
+    X, y = load_wine(return_X_y=True)
+    X[row, column] = 9999999999
+    return X, y
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{"positive": True}, {"l1_ratio": 0.5}], ids=str)
+@pytest.mark.parametrize(("row", "column", "k"), [(0, 0, 1e-3), (5, 3, 1e-7), (100, 12, 1)])
+def test_exact_zeros_where_two_classes_tie_in_a_far_row(store, options, row, column, k):
+    X, y = wine_with_a_code(row, column)
+    model = LogisticClassifier(k, **options).fit(store(X), y)
+    assert model.n_iter_ < 80
+    # The optimality conditions. The own class's residual is summed, since p − 1 would cancel.
+    W, is_own = model.coef_.T, np.eye(3)[y]
+    others = softmax(model.decision_function(X), axis=1) * (1 - is_own)
+    residuals = others - is_own * others.sum(axis=1, keepdims=True)
+    gradient = X.T @ residuals / len(y) + 2 * k * (1 - model.l1_ratio) * W
+    l1 = 2 * k * model.l1_ratio
+    at_zero = (-gradient if model.positive else abs(gradient)) - l1
+    misses = np.where(W == 0, at_zero, abs(gradient + l1 * np.sign(W))).max(axis=1)
+    assert np.delete(misses / np.maximum(X.std(axis=0), 1), column).max() < 1e-6 * k
+    # The far row's scores are near 1e10, so their differences keep few digits.
+    assert misses[column] < 1e-2 * k
+
+
+def test_a_search_under_a_bound_takes_few_steps_with_a_far_row(monkeypatch):
+    steps, add = [], History.add
+    monkeypatch.setattr(History, "add", lambda *args: steps.append(add(*args)))
+    model = LogisticClassifierCV(8, positive=True, cv=2).fit(*wine_with_a_code(0, 0))
+    assert model.converged_
+    assert len(steps) < 30 * 8 * 2

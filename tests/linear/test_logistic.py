@@ -263,3 +263,9 @@ def test_log_probabilities_stay_finite(n_classes):
     model = LogisticClassifier().fit(X, y)
     assert_allclose(model.predict_log_proba(X), np.log(model.predict_proba(X)))
     assert -np.inf < model.predict_log_proba(1e5 * X).min() < -1e3
+
+
+@pytest.mark.parametrize("name", ["auto", "lbfgs"])
+def test_scikit_learns_solvers_point_to_ours(name):
+    with pytest.raises(ValueError, match="Our solver='newton' does that job"):
+        LogisticClassifier(solver=name).fit([[0], [1]], [0, 1])

@@ -308,11 +308,60 @@ def test_leave_one_out_with_factors(n_columns):
     assert model.best_score_ == pytest.approx(scores.mean())
 
 
-def test_the_default_path_starts_where_the_first_penalised_column_enters():
-    X, y, _ = problem(0)
-    model = LeastSquaresRegressorCV(l1_ratio=1, penalty_factor=FACTORS, store_path=True).fit(X, y)
-    assert abs(model.path_coef_[0, FACTORS > 0]).max() < 1e-12
-    assert model.path_coef_[1, FACTORS > 0].any()
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize(
+    ("store", "options"),
+    [
+        (np.asarray, {"penalty_factor": FACTORS}),
+        (sparse.csr_array, {"penalty_factor": FACTORS, "fit_intercept": False}),
+        (np.asarray, {}),
+    ],
+    ids=["unpenalised", "sparse", "plain"],
+)
+def test_the_default_path_starts_where_the_first_penalised_column_enters(
+    n_classes, positive, store, options
+):
+    X, y, weights = problem(n_classes)
+    # An unpenalised column that is lognormal, and two strong ones that fall as y rises.
+    X[:, 0] = np.exp(X[:, 0] + y / y.std())
+    X[:, [1, 4]] -= (y / y.std())[:, None]
+    is_penalised = options.get("penalty_factor", np.ones(6)) > 0
+    options = options | {"l1_ratio": 1, "positive": positive}
+    search = LogisticClassifierCV if n_classes else LeastSquaresRegressorCV
+    model = search(2, cv=2, store_path=True, **options).fit(store(X), y, weights)
+    assert not model.path_coef_[0][..., is_penalised].any()
+    kind = LogisticClassifier if n_classes else LeastSquaresRegressor
+    below = kind(0.999 * model.path_ks_[0], **options).fit(X, y, weights)
+    assert below.coef_[..., is_penalised].any()
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_column_in_large_units_does_not_keep_the_others_off_a_wide_path(positive):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 100))
+    y = X[:, 0] + X[:, 1] - X[:, 2] + 0.3 * rng.normal(size=60)
+    X[:, 2] *= 1e4
+    model = LeastSquaresRegressorCV(l1_ratio=1, positive=positive).fit(X, y)
+    assert model.coef_[:2].min() > 0.5
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LeastSquaresRegressor(),
+        LeastSquaresClassifier(0.1),
+        LogisticClassifier(),
+        LogisticClassifier(0.01, l1_ratio=1),
+        LeastSquaresRegressorCV(2, l1_ratio=1),
+        LogisticClassifierCV(2),
+    ],
+    ids=str,
+)
+def test_a_bound_that_keeps_out_every_column_is_named(model):
+    X, y, _ = problem(2)
+    with pytest.warns(UserWarning, match=r"Every coefficient is 0.*set positive=False"):
+        clone(model).set_params(positive=True).fit(X - 3 * X.std(axis=0) * y[:, None], y)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

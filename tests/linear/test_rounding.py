@@ -3,9 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
 
-from sklearn_classic import LeastSquaresClassifier, LeastSquaresRegressor, LogisticClassifier
+from sklearn_classic import (
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LeastSquaresRegressorCV,
+    LogisticClassifier,
+    LogisticClassifierCV,
+)
 
 MODELS = [LeastSquaresRegressor, LeastSquaresClassifier, LogisticClassifier]
 
@@ -45,3 +52,53 @@ def test_exact_float32_values_are_trusted():
     X = np.column_stack([x**2, x**2 + (x == 7)])
     model = LeastSquaresRegressor().fit(X, 3.0 * (x == 7))
     assert model.coef_ == pytest.approx([-3, 3])
+
+
+def with_rounded_constant(dtype=np.float64):
+    """The last column is 0.3, or the next number: mostly so in the second class."""
+    X, y = shifted_copy(dtype=dtype)
+    is_above = (y == 1) ^ (np.arange(len(y)) % 4 == 0)
+    X[:, 2] = np.where(is_above, np.nextafter(dtype(0.3), dtype(1)), dtype(0.3))
+    return X, y
+
+
+@pytest.mark.parametrize("make", MODELS)
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_std_does_not_magnify_the_rounding_of_a_constant(make, l1_ratio, dtype, store):
+    X, y = with_rounded_constant(dtype)
+    model = make(0.01, l1_ratio=l1_ratio, penalty_factor="std")
+    expected = np.append(model.fit(X[:, :2], y).coef_, 0)
+    found = model.fit(store(X), y).coef_.ravel()
+    assert_allclose(found, expected, atol=1e-12 + 10 * np.finfo(dtype).eps)
+
+
+def test_nor_does_it_where_each_chunk_is_constant():
+    X, y = with_rounded_constant()
+    model = LeastSquaresRegressor(0.01, penalty_factor="std")
+    for value in np.unique(X[:, 2]):
+        model.partial_fit(X[X[:, 2] == value], y[X[:, 2] == value])
+    assert abs(model.coef_[2]) < 1e-12
+
+
+@pytest.mark.filterwarnings("ignore:The best k")
+@pytest.mark.parametrize("make", [LeastSquaresRegressorCV, LogisticClassifierCV])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 1}, {"penalty_factor": "std"}], ids=str)
+def test_the_rounding_of_a_constant_does_not_stretch_the_range_of_k(make, options):
+    X, y = with_rounded_constant()
+    expected = make(3, **options).fit(X[:, :2], y).cv_results_
+    found = make(3, **options).fit(X, y).cv_results_
+    assert_allclose(found["param_k"], expected["param_k"])
+    assert_allclose(found["mean_test_score"], expected["mean_test_score"])
+
+
+@pytest.mark.parametrize("make", MODELS)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"positive": True}, {"k": 0.01, "l1_ratio": 1, "penalty_factor": [1, 1, 0]}],
+    ids=str,
+)
+def test_an_unpenalised_rounded_constant_is_named_alone(make, options):
+    with pytest.warns(UserWarning, match="of column 2 are constant up to its rounding"):
+        make(**options).fit(*with_rounded_constant())

@@ -34,6 +34,14 @@ def constant_up_to_rounding(design: Design, columns: Moments) -> Mask:
     return np.where(_was_float32(design), in_float32, in_float64)
 
 
+def rounded_constants(design: Design, columns: Moments, is_free: Mask, coef: Floats) -> Indices:
+    """The unpenalised columns whose row of `coef` fits only the rounding of a constant."""
+    is_fitted = is_free & coef.any(axis=1)
+    if not (design.scaling.intercept and is_fitted.any()):
+        return np.empty(0, np.intp)
+    return np.flatnonzero(is_fitted & constant_up_to_rounding(design, columns))
+
+
 def dependent_up_to_rounding(design: Design, scaling: Scaling, T: Floats) -> Indices:
     """The columns of X that combine to rounding error, where T whitens them on `scaling`."""
     combinations = T[int(scaling.intercept) :]
@@ -46,7 +54,10 @@ def dependent_up_to_rounding(design: Design, scaling: Scaling, T: Floats) -> Ind
         return np.empty(0, np.intp)
     precisions = np.where(_was_float32(design), _FLOAT32_EPS, EPSILON)
     parts = np.abs(combinations[:, is_noise(precisions)])
-    return np.flatnonzero((parts > _LEAST_SHARE * parts.max(axis=0)).any(axis=1))
+    takes_part = (parts > _LEAST_SHARE * parts.max(axis=0)).any(axis=1)
+    # A column that is noise on its own draws innocent ones into its combination.
+    is_noise_alone = takes_part & (precisions * sizes > _NOISE)
+    return np.flatnonzero(is_noise_alone if is_noise_alone.any() else takes_part)
 
 
 def _was_float32(design: Design) -> Mask:

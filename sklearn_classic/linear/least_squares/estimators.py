@@ -1,7 +1,7 @@
 """The least-squares regressor and classifier."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -10,6 +10,8 @@ from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from ...core.arrays import Data, Floats, Matrix
+from ...core.design import Design
+from ...core.design.moments import Moments
 from ...core.estimator import Estimator, fitting
 from ...core.regressor import Regressor
 from ...core.reporting import record_stop, warn
@@ -27,6 +29,7 @@ from ..base import (
     report_fit,
 )
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS, check_n_terms
+from ..factorization.rounding import rounded_constants
 from ..inference.least_squares_mixin import LeastSquaresInference
 from .lasso import Lasso
 from .solver import Solution, solve_cheaply, solve_statistics
@@ -100,11 +103,10 @@ class _LeastSquares(Estimator):
         targets, weights, finish = self._targets(X, y, sample_weight)
         with single_threaded_blas():
             design = design_for(self, X, weights)
-            options = penalty_options(self, design)
             if self._has_exact_zeros:
-                (solution,) = Lasso.of(design, targets).path([self.k], self.l1_ratio, options)
+                solution = self._by_lasso(Lasso.of(design, targets), design, design.moments)
             else:
-                solution = solve_cheaply(design, targets, self.k * options.l2)
+                solution = solve_cheaply(design, targets, self.k * penalty_options(self, design).l2)
         self._store(solution, self.k)
         if solution.statistics is None and design.is_sparse and design.width <= MAX_TERMS:
             rows = design_for(self, X.copy(), weights)
@@ -129,9 +131,17 @@ class _LeastSquares(Estimator):
             solution = solve_statistics(statistics, self.k * options.l2, design)
             if self._has_exact_zeros:
                 lasso = Lasso.of_statistics(statistics, solution.rank)
-                (solution,) = lasso.path([self.k], self.l1_ratio, options)
+                solution = self._by_lasso(lasso, design, statistics.columns)
         self._store(solution, self.k)
         self._statistics_ = asdict(statistics)
+
+    def _by_lasso(self, lasso: Lasso, design: Design, columns: Moments) -> Solution:
+        """The solution at k. `columns` describes all rows, of which `design` may be a chunk."""
+        options = penalty_options(self, design, columns)
+        (solution,) = lasso.path([self.k], self.l1_ratio, options)
+        is_free = np.asarray(self.k * options.l1 == 0)
+        rounded = rounded_constants(design, columns, is_free, solution.coef)
+        return replace(solution, rounded_columns=rounded)
 
     def _store(self, solution: Solution, k: float) -> None:
         """Set the fitted attributes, with a row of `coef_` for each target, and warn."""

@@ -32,7 +32,7 @@ from ..base import (
     report_fit,
 )
 from ..factorization.limits import check_n_terms
-from ..factorization.rounding import dependent_up_to_rounding
+from ..factorization.rounding import dependent_up_to_rounding, rounded_constants
 from ..inference.base import listed
 from ..inference.logistic import inference_state
 from ..inference.logistic_mixin import LogisticInference
@@ -298,8 +298,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
 
         if self.solver == "newton":
             warn_unused(self, ["eta", "standardize"], "with solver='newton'")
-        rounded = np.empty(0, np.intp)
-        if objective.factor is not None:
+        if objective.factor is None:
+            is_free = objective.penalty.is_free[int(design.scaling.intercept) :]
+            rounded = rounded_constants(design, design.moments, is_free, coef)
+        else:
             rounded = dependent_up_to_rounding(design, design.scaling, objective.T)
         report_fit(self, k, rounded)
         advice = self._advice(result)
