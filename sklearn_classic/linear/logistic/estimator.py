@@ -25,13 +25,14 @@ from ...exceptions import SeparationWarning
 from ..base import (
     PENALTY_RULES,
     LinearClassifier,
+    PenaltyName,
     design_for,
     named_columns,
     penalty_options,
     report_fit,
 )
 from ..factorization.limits import check_n_terms
-from ..factorization.rounding import dependent_up_to_rounding
+from ..factorization.rounding import dependent_up_to_rounding, rounded_constants
 from ..inference.base import listed
 from ..inference.logistic import inference_state
 from ..inference.logistic_mixin import LogisticInference
@@ -141,6 +142,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         | Rule("infinity", lambda value: isinstance(value, float) and value == np.inf)
         | NONE,
     }
+    penalty = PenaltyName()
 
     def __init__(
         self,
@@ -225,7 +227,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             self._check_firth(X, labels)
         with single_threaded_blas(), ProgressBar(self.verbose, type(self).__name__) as bar:
             design = design_for(self, X, labels.weights)
-            options = penalty_options(self, design.moments)
+            options = penalty_options(self, design)
 
             def run(solver: Callable[..., Found], k: float, options: PenaltyOptions) -> Found:
                 settings = replace(self._settings(k, options), on_step=bar.update)
@@ -296,8 +298,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
 
         if self.solver == "newton":
             warn_unused(self, ["eta", "standardize"], "with solver='newton'")
-        rounded = np.empty(0, np.intp)
-        if objective.factor is not None:
+        if objective.factor is None:
+            is_free = objective.penalty.is_free[int(design.scaling.intercept) :]
+            rounded = rounded_constants(design, design.moments, is_free, coef)
+        else:
             rounded = dependent_up_to_rounding(design, design.scaling, objective.T)
         report_fit(self, k, rounded)
         advice = self._advice(result)
