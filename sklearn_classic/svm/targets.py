@@ -17,7 +17,9 @@ from .dual.training_set import TrainingSet
 _LEVEL = 0.8
 # That quantile for a standard normal variable, whose spread is then its standard deviation.
 _NORMAL_DISTANCE = float(ndtri((1 + _LEVEL) / 2))
-# A target is wild beyond this many spreads from the median. A model seldom reaches so far.
+# The median distance from the median, for a standard normal variable.
+_NORMAL_QUARTILE = float(ndtri(0.75))
+# A model seldom reaches further from the median than this many times its own scale.
 _WILD = 100.0
 # Weights or multipliers that differ by less than this share are equal but for rounding.
 _TIE = 1e-10
@@ -25,23 +27,31 @@ _TIE = 1e-10
 
 @dataclass(frozen=True)
 class Targets:
-    """The `values` of y with their `weights`, their median, and their spread.
+    """The `values` of y with their `weights`, their median, and two measures of their width.
 
-    The spread is a standard deviation that ignores wild values, or 1 if y is constant.
+    The `spread` is a standard deviation that ignores wild values, or 1 if y is constant. The
+    `median_distance` from the median ignores more of them, and is 0 if most targets are equal.
     """
 
     values: Floats
     weights: Floats
     median: float
+    median_distance: float
     spread: float
 
-    @property
-    def has_wild_values(self) -> bool:
-        return bool((self.clipped(_WILD) != self.values)[self.weights > 0].any())
+    def model_scale(self, C: float, epsilon: float) -> float:
+        """About how far from the median a model's values go.
 
-    def clipped(self, n_spreads: float) -> Floats:
-        """The values, brought within so many spreads of the median."""
-        reach = n_spreads * self.spread
+        Where wild targets are so many that the spread is wild too, a given C still holds it back.
+        """
+        return min(self.spread, max(self.median_distance / _NORMAL_QUARTILE, C, epsilon))
+
+    def has_wild_values(self, C: float, epsilon: float) -> bool:
+        clipped = self.clipped(_WILD * self.model_scale(C, epsilon))
+        return bool((clipped != self.values)[self.weights > 0].any())
+
+    def clipped(self, reach: float) -> Floats:
+        """The values, brought within `reach` of the median."""
         return self.values.clip(self.median - reach, self.median + reach)
 
 
@@ -51,12 +61,13 @@ def checked_targets(y: Data, sample_weight: Data, n_rows: int) -> Targets:
     weights = check_weights(sample_weight, n_rows)
     median = weighted_quantile(values, weights, 0.5, _TIE)
     distances = np.abs(values - median)
+    median_distance = weighted_quantile(distances, weights, 0.5, _TIE)
     # Targets at the median are left out, or a y that is mostly 0 would have no spread.
     differs = (distances > 0) & (weights > 0)
     if not differs.any():
-        return Targets(values, weights, median, spread=1.0)
+        return Targets(values, weights, median, median_distance, spread=1.0)
     distance = weighted_quantile(distances[differs], weights[differs], _LEVEL, _TIE)
-    return Targets(values, weights, median, spread=distance / _NORMAL_DISTANCE)
+    return Targets(values, weights, median, median_distance, spread=distance / _NORMAL_DISTANCE)
 
 
 def solve_regression(
@@ -69,10 +80,12 @@ def solve_regression(
     holds for every clipped row, the optimum is that of the true targets, whose gap is no larger.
     """
     costs = C * targets.weights
-    n_spreads = _WILD
+    scale = targets.model_scale(C, epsilon)
+    multiple = _WILD
     while True:
-        clipped = targets.clipped(n_spreads)
-        problem = regression_problem(clipped, costs, epsilon, targets.spread)
+        reach = multiple * scale
+        clipped = targets.clipped(reach)
+        problem = regression_problem(clipped, costs, epsilon, min(targets.spread, reach))
         solution = solve(training, problem)
         beta = np.bincount(problem.rows, solution.beta, len(costs))
         sides = np.sign(targets.values - clipped)
@@ -80,4 +93,4 @@ def solve_regression(
         if is_at_bound[sides != 0].all():
             return problem, solution
         # Squaring ends within a few rounds, however far the targets are.
-        n_spreads *= n_spreads
+        multiple *= multiple

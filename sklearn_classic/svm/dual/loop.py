@@ -104,10 +104,14 @@ def run(backend: Backend, start: Point, goal: Goal) -> State:
         state.has_broken_down[problems] = step.n_iter == 0
 
         found = state.current.where(is_moved, certify(stack, backend.update(selection, step)))
-        is_final = is_solved = is_moved & ~state.has_broken_down
+        is_solved = is_moved & ~state.has_broken_down
         if isinstance(selection, WorkingSets):  # Their answer is an interior point.
             found, is_final = _polished(backend, selection, step, found, is_solved, goal)
-        state.current = found = backend.confirm(found, goal.gap)
+            found = backend.confirm(found, goal.tol)
+        else:
+            found = backend.confirm(found, goal.tol)
+            is_final = found.gap <= goal.gap
+        state.current = found
         is_within = is_solved & (found.gap <= goal.tol)
         is_final = is_final & is_within
 
@@ -144,7 +148,7 @@ def residual_errors(backend: Backend, point: Point) -> Floats:
 
 def _first_state(backend: Backend, start: Point, goal: Goal) -> State:
     """A start that is at its goal needs no step. The others go through the screen."""
-    best = current = backend.confirm(certify(backend.stack, start), goal.gap)
+    best = current = backend.confirm(certify(backend.stack, start), goal.tol)
     is_live, has_converged = best.gap > goal.gap, best.gap <= goal.tol
     if is_live.any() and (screened := backend.screen(best, is_live)) is not None:
         current = best.where(is_live, certify(backend.stack, screened))

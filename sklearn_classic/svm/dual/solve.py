@@ -25,6 +25,7 @@ from .problem import Problems, Solutions, Stack, made_feasible
 from .progress import Progress, gap_bar
 from .solution import solutions
 from .stacking import centred, cut, in_order
+from .swelling import unswollen_gap
 from .training_set import TrainingSet
 
 # The whole kernel matrix is worth storing if the problems' own matrices cover it this many times.
@@ -82,7 +83,7 @@ def _solve(tasks: Sequence[Task], threads: ThreadMap, progress: Progress) -> Ite
         (stack, variables), plan = problems.stack(which), kinds[which[0]][0]
         own = [sources[index] for index in which.tolist()]
         backend = _backend(centred(stack), plan, own, training, threads)
-        gap = min(tol, ROUNDING) if plan.is_exact else tol
+        gap = min(tol, ROUNDING) if plan.is_exact else unswollen_gap(backend.stack, tol)
         goal = Goal(tol, gap, max_iter, partial(progress, which))
         state = run(backend, backend.evaluate(made_feasible(stack, start[variables])), goal)
         found = solutions(backend, state, goal, is_model=tasks[0].tol is None)

@@ -6,7 +6,7 @@ each. The paths of small problems advance side by side: one call of the solver t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -68,11 +68,11 @@ def fit_candidates(candidates: Sequence[Any], folds: Sequence[Fold]) -> Iterator
     used = 0
     for fold_index, fold in enumerate(folds):
         targets = _checked_targets(candidates[0], fold)
-        if isinstance(targets, Targets) and targets.has_wild_values:
-            continue  # These may need several solves, which the regressor's own fit gives them.
         models = dict(enumerate(map(fold.new_model, candidates)))
         for model in models.values():
             model._choose_settings(targets)
+        if isinstance(targets, Targets) and _has_wild_values(targets, models.values()):
+            continue  # These may need several solves, which the regressor's own fit gives them.
         indices = _paths_by_gamma(models)
         n_bytes = 8 * fold.X.shape[0] * (fold.X.shape[0] + fold.X_test.shape[0])
         kernels = None
@@ -101,6 +101,10 @@ def _checked_targets(candidate: Any, fold: Fold) -> Labels | Targets:
         return checked_targets(fold.y, fold.sample_weight, n_rows)
     labels: Labels = fold.new_model(candidate)._check_labels(fold.y, n_rows, fold.sample_weight)
     return labels
+
+
+def _has_wild_values(targets: Targets, models: Iterable[SVMRegressor]) -> bool:
+    return any(targets.has_wild_values(model.C_, model.epsilon_) for model in models)
 
 
 def _paths_by_gamma(models: dict[int, Any]) -> dict[Any, dict[float, list[int]]]:
