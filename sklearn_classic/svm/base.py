@@ -223,7 +223,12 @@ def worst_ending(solutions: Solutions, tol: float) -> tuple[str, str]:
     """Why the problem that fell furthest short stopped, if any did, and its gap in words."""
     worst = np.lexsort([solutions.gap, solutions.stop_reason != "tol"])[-1]
     finding = f"the relative duality gap is {solutions.gap[worst]:.2g}, above tol={tol:g}"
-    return str(solutions.stop_reason[worst]), finding
+    return str(solutions.stop_reason[worst]), with_failure(finding, solutions.failure[worst])
+
+
+def with_failure(finding: str, failure: str) -> str:
+    """The `finding`, and cvxopt's error if it gave one."""
+    return f"{finding} (cvxopt failed with {failure})" if failure else finding
 
 
 def with_advice(reason: str, finding: str, way_out: str, cures: str = "") -> tuple[str, str | None]:
@@ -231,7 +236,7 @@ def with_advice(reason: str, finding: str, way_out: str, cures: str = "") -> tup
     if reason == "tol":
         return reason, None
     if reason == "breakdown":
-        return "stalled", f"the QP solver broke down with an error inside cvxopt, and {finding}."
+        return "stalled", f"the QP solver broke down, and {finding}."
     if reason == "max_iter":
         return reason, f"max_iter was reached, and {finding}. Raise max_iter, or {way_out}."
     advice = f"Standardise the columns{cures}, or {way_out}."

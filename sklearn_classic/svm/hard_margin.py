@@ -13,7 +13,7 @@ from ..core.validation.labels import Labels
 from ..core.validation.limits import check_size
 from ..core.validation.parameters import Rule, one_of
 from ..exceptions import NotSeparableError, NotSeparableWarning
-from .base import with_advice, worst_ending
+from .base import with_advice, with_failure, worst_ending
 from .classifier import SupportVectorClassifier
 from .dual.hard_margin import HardMarginFit, solve_hard_margins
 from .dual.problem import Problems, Solutions
@@ -204,4 +204,5 @@ def _ending(
             "it is not settled whether the classes are separable: their hulls are at most "
             f"{unsettled[0].distance:.2g} of the rows' spread apart"
         )
+        finding = with_failure(finding, unsettled[0].search_failure)
     return with_advice(reason, finding, "use SoftMarginSVM")

@@ -177,7 +177,7 @@ def test_a_cold_fit_gets_its_multipliers_through_cvxopt_or_says_that_it_broke(ki
         raise ValueError("domain error")
 
     monkeypatch.setattr(cvxopt.solvers, "coneqp", broken)
-    with pytest.warns(ConvergenceWarning, match="solver broke down") as caught:
+    with pytest.warns(ConvergenceWarning, match="solver broke down.*ValueError.*domain error") as caught:
         model.fit(*data)
     assert (model.converged_, model.stop_reason_) == (False, "stalled")
     assert not any("Standardise" in str(warning.message) for warning in caught)

@@ -37,7 +37,7 @@ class HardMarginFit:
 
     Without a hard margin, `overlap` has a weight for each variable, and gives two points that lie
     `distance` apart. `search_end` is "tol" if that is within the tolerance, or else says why the
-    search for nearer ones stopped.
+    search for nearer ones stopped. `search_failure` is cvxopt's last error in that search, or "".
     """
 
     solution: Solutions
@@ -45,6 +45,7 @@ class HardMarginFit:
     overlap: Floats | None = None
     distance: float = 0.0
     search_end: str = "tol"
+    search_failure: str = ""
 
 
 class _Metric(NamedTuple):
@@ -145,9 +146,10 @@ def _raise_c(training: TrainingSet, metric: _Metric, pair: Problems) -> HardMarg
     cause = "stalled" if soft.stop_reason[0] == "tol" else str(soft.stop_reason[0])
     if separator is None:
         overlap, end = np.abs(_convex_weights(soft.beta)), "tol" if distance <= tolerance else cause
-        return HardMarginFit(replace(soft, n_iter=n_iter), 0.0, overlap, distance, end)
+        last = replace(soft, n_iter=n_iter)
+        return HardMarginFit(last, 0.0, overlap, distance, end, soft.failure[0])
     reason = np.where((separator.gap <= training.tol) & (cause != "breakdown"), "tol", cause)
-    return HardMarginFit(replace(separator, n_iter=n_iter, stop_reason=reason))
+    return HardMarginFit(replace(separator, n_iter=n_iter, stop_reason=reason, failure=soft.failure))
 
 
 def _convex_weights(beta: Floats) -> Floats:

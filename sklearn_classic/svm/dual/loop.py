@@ -49,6 +49,7 @@ class State:
     """The loop's `current` and `best` points, and for each problem how its run stands.
 
     `idle` is the share of its patience that a problem has used up since it last made progress.
+    `failures` holds the text of cvxopt's last error in each problem, or "".
     """
 
     current: Certificate
@@ -58,6 +59,7 @@ class State:
     has_broken_down: Mask
     n_iter: Indices
     idle: Floats
+    failures: np.ndarray
 
 
 class Backend(Protocol):
@@ -102,6 +104,8 @@ def run(backend: Backend, start: Point, goal: Goal) -> State:
         step = selection.solve(accuracy[problems], _sizes(stack, state)[problems], steps_left)
         state.n_iter[problems] += step.n_iter
         state.has_broken_down[problems] = step.n_iter == 0
+        if step.failure:
+            state.failures[problems] = step.failure
 
         found = state.current.where(is_moved, certify(stack, backend.update(selection, step)))
         is_solved = is_moved & ~state.has_broken_down
@@ -154,7 +158,8 @@ def _first_state(backend: Backend, start: Point, goal: Goal) -> State:
         current = best.where(is_live, certify(backend.stack, screened))
         best = best.where(~has_converged & (current.primal < best.primal), current)
     counts = np.zeros(len(is_live), dtype=np.intp)
-    return State(current, best, is_live, has_converged, counts > 0, counts, 0.0 * counts)
+    failures = np.full(len(is_live), "", dtype=object)
+    return State(current, best, is_live, has_converged, counts > 0, counts, 0.0 * counts, failures)
 
 
 def _sizes(stack: Stack, state: State) -> Floats:

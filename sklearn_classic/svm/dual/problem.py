@@ -156,7 +156,7 @@ class Solutions:
 
     `squared_norm` is ‖w‖², `dual_square` is βᵀKβ, and `gap` is the true relative duality gap.
     `stop_reason` is "tol" if that is within the tolerance, and otherwise "max_iter", "stalled", or
-    "breakdown" if cvxopt failed.
+    "breakdown" if cvxopt failed. `failure` is the text of cvxopt's last error, or "".
     `is_constant` says that w = 0 is as near the optimum as the solution has been shown to be.
     `coef` is w under the linear kernel, or the landmarks' coefficients, and else has no columns.
     """
@@ -168,6 +168,7 @@ class Solutions:
     gap: Floats
     n_iter: Indices
     stop_reason: np.ndarray
+    failure: np.ndarray
     is_constant: Mask
     coef: Floats
 

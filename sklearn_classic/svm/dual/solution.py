@@ -56,6 +56,7 @@ def solutions(backend: Backend, state: State, goal: Goal, is_model: bool) -> Sol
         gap,
         np.maximum(state.n_iter, 1),
         reason,
+        state.failures,
         _is_constant(stack, found),
         coef,
     )

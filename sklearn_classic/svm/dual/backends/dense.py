@@ -202,9 +202,8 @@ class _Shrunk(Selection):
         zeros = 0 * self.backend.stack.linear
         end = run(self.backend, _point(zeros, zeros), replace(self.goal, max_iter=max_iter))
         n_iter = 0 if end.has_broken_down[0] else max(int(end.n_iter[0]), 1)
-        return Step(
-            end.current.point.beta[0], zeros[0, :1], n_iter, 0.05 if end.has_converged[0] else 1
-        )
+        idle = 0.05 if end.has_converged[0] else 1
+        return Step(end.current.point.beta[0], zeros[0, :1], n_iter, idle, failure=end.failures[0])
 
 
 def _point(beta: Floats, values: Floats) -> Point:

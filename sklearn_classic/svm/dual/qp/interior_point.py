@@ -98,13 +98,17 @@ class QP:
 
 
 class Iterate(NamedTuple):
-    """A point of the method. `slacks` and `multipliers` have a row for each side of the box."""
+    """A point of the method. `slacks` and `multipliers` have a row for each side of the box.
+
+    `failure` says why cvxopt broke down, and is empty if it did not.
+    """
 
     step: Floats
     phi: Floats
     slacks: Floats
     multipliers: Floats
     n_iter: int = 0
+    failure: str = ""
 
 
 def first_iterate(qp: QP, reach: Floats, error: Floats, guess: Floats) -> Iterate:
@@ -131,7 +135,7 @@ def solve_qp(qp: QP, start: Iterate, abstol: float, reltol: float, max_iter: int
     """Run `coneqp` until Σ slack·multiplier is `abstol`, or `reltol` of the objective.
 
     The infeasibility falls at least as fast as that sum, so it has no test of its own. If cvxopt
-    breaks down, the answer is `start`, with no iterations.
+    breaks down, the answer is `start`, with no iterations and with the `failure`.
     """
     from cvxopt import matrix, solvers
 
@@ -161,12 +165,13 @@ def solve_qp(qp: QP, start: Iterate, abstol: float, reltol: float, max_iter: int
             kktsolver=adapter.factor,
             options=options | {"show_progress": False, "refinement": 0},
         )
-    except (ArithmeticError, ValueError):
-        return start._replace(n_iter=0)
+    except (ArithmeticError, ValueError) as error:
+        return start._replace(n_iter=0, failure=repr(error))
     x, phi, slacks, multipliers = (_view(result[name]) for name in "xysz")
+    if not np.isfinite(x).all():
+        return start._replace(n_iter=0, failure="an answer that is not finite")
     bounds = slacks.reshape(2, -1), multipliers.reshape(2, -1) / adapter.weights
-    end = Iterate(x[: len(qp.gradient)], phi, *bounds, result["iterations"])
-    return end if np.isfinite(x).all() else start._replace(n_iter=0)
+    return Iterate(x[: len(qp.gradient)], phi, *bounds, result["iterations"])
 
 
 def _view(column: Any) -> Floats:

@@ -26,7 +26,7 @@ class Step(NamedTuple):
     """Moves in the chosen β and in θ. `barrier` is the interior-point method's last one.
 
     `n_iter` counts the work, and is 0 if cvxopt broke down. A fit has stalled once the `idle` of
-    its steps sums to 1 with no progress.
+    its steps sums to 1 with no progress. `failure` is that of cvxopt's last `Iterate`.
     """
 
     beta: Floats
@@ -34,6 +34,7 @@ class Step(NamedTuple):
     n_iter: int
     idle: float
     barrier: Floats | float = 0.0
+    failure: str = ""
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class WorkingSets(Selection):
             end = solve_qp(qp, end, len(self.chosen) * cut, reltol, most - n_iter)
             barrier, n_iter = (end.multipliers / end.slacks).sum(axis=0), n_iter + end.n_iter
             count = n_iter if self.is_linear else min(n_iter, 1)
-            step = self.projected(Step(end.step, end.phi, count, self.idle, barrier))
+            step = self.projected(Step(end.step, end.phi, count, self.idle, barrier, end.failure))
             gaps, gains = qp.gaps_and_gains(step.beta, step.phi)
             objectives, reltol = np.maximum(objectives, gains), 0.0
             if not end.n_iter or n_iter >= most or not (gaps > self.tol * objectives).any():
@@ -131,5 +132,5 @@ class PartialSets(Selection):
                 qp.gaps_and_gains(each, point.phi)[1] for each in (step, point.step)
             )
             if (rounded >= (1 - _ROUNDING_LOSS) * interior).all():
-                return Step(step, point.phi, n_iter, self.idle)
-        return Step(point.step, point.phi, n_iter, self.idle)
+                return Step(step, point.phi, n_iter, self.idle, failure=point.failure)
+        return Step(point.step, point.phi, n_iter, self.idle, failure=point.failure)
