@@ -23,7 +23,7 @@ from .dual.problem import Problems, Solutions
 from .dual.training_set import TrainingSet
 from .gamma import GAMMA, Gamma, gamma_value
 from .kernels.functions import Kernel
-from .kernels.landmarks import Landmarks
+from .kernels.landmarks import landmarks_for
 from .kernels.prediction import Expansion
 from .landmarks import N_LANDMARKS, choose_landmarks
 
@@ -128,7 +128,7 @@ class KernelMachine(Estimator):
         kernel = self._kernel(X, weights)
         landmarks = None
         if self.n_landmarks is not None:
-            landmarks = Landmarks(kernel, choose_landmarks(self, X, rows))
+            landmarks = landmarks_for(kernel, choose_landmarks(self, X, rows))
         elif len(rows) > _MANY_ROWS and self.kernel != "linear" and "n_landmarks" in vars(self):
             warn(
                 f"An exact kernel fit of {len(rows):,} rows may take hours, as its time grows with "
@@ -172,8 +172,9 @@ class KernelMachine(Estimator):
         self.intercept_ = sign * solutions.intercept
         coef = sign * solutions.coef
         if training.landmarks is not None:
-            self.landmarks_, self.landmark_coef_ = training.landmarks.Z, coef
-            coef = coef @ self.landmarks_ if kernel.form == "linear" else coef
+            self.landmarks_ = training.landmarks.Z
+            self.landmark_coef_ = training.landmarks.on_landmarks(coef)
+            coef = training.landmarks.on_columns(coef) if kernel.form == "linear" else coef
         if kernel.form == "linear":
             self.coef_ = coef if training.columns is None else training.columns.expand(coef)
         with np.errstate(divide="ignore"):

@@ -77,7 +77,7 @@ class TrainingSet:
     def n_coefficients(self) -> int:
         """The length of the solver's w: on the columns, on the landmarks, or else 0."""
         if self.landmarks is not None:
-            return int(self.landmarks.Z.shape[0])
+            return self.landmarks.n_coefficients
         return self.data.shape[1] if self.is_linear else 0
 
     @cached_property

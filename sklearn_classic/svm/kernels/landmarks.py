@@ -2,6 +2,8 @@
 
 It is the linear kernel on the features φ(x) = K(x, Z)·W, where WWᵀ = K(Z, Z)⁺. Products with those
 features apply W to a vector, and never hold more than a tile of kernel values.
+
+Under the linear kernel, φ(x) is the projection of x on the space that the landmarks span.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,14 +13,18 @@ from operator import iadd
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from ...core.arrays import BLOCK_BYTES, EPSILON, Floats, Matrix, row_slices
 from ...core.threads import block_threads
 from .choice import evaluator_for
 from .definite import require_definite
 from .functions import Evaluator, Kernel, Linear
+from .span import Span
 from .tiles import TILE_BYTES
+
+# The basis of a span is dense. That of sparse landmarks may have this many entries.
+_LARGEST_BASIS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,23 @@ class Landmarks:
 
     kernel: Kernel
     Z: Matrix
+
+    @property
+    def n_coefficients(self) -> int:
+        """The length of a model's `coef` in the solver: here, one for each landmark."""
+        return int(self.Z.shape[0])
+
+    def model(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The `coef` and the intercept of the model θᵀ[1, φ(x)]."""
+        return self.whitening @ theta[1:], theta[0]
+
+    def on_landmarks(self, coef: Floats) -> Floats:
+        """For each row of `coef`, a coefficient for each landmark."""
+        return coef
+
+    def on_columns(self, coef: Floats) -> Floats:
+        """For each row of `coef`, w under the linear kernel."""
+        return coef @ self.Z
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -41,17 +64,21 @@ class Landmarks:
 
     @cached_property
     def whitening(self) -> Floats:
-        """W. Like `scipy.linalg.pinvh`, it drops the eigenvalues that are only rounding."""
+        """W. Like `scipy.linalg.pinvh`, it drops the eigenvalues that are only rounding.
+
+        K is first scaled to a diagonal of 1, or all else would be rounding beside one far landmark.
+        """
         K = self._values()(self.Z)
         if not self.kernel.is_surely_definite:
             require_definite(K, self.kernel)
-        eigenvalues, vectors = linalg.eigh(K, driver="evd")
+        lengths = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1))[:, None]
+        eigenvalues, vectors = linalg.eigh(K / lengths / lengths.T, driver="evd")
         kept = eigenvalues > len(K) * EPSILON * eigenvalues[-1]
-        return vectors[:, kept] / np.sqrt(eigenvalues[kept])
+        return vectors[:, kept] / np.sqrt(eigenvalues[kept]) / lengths
 
     @cached_property
-    def diagonal(self) -> Floats:
-        """K(z, z) at each landmark."""
+    def term_sizes(self) -> Floats:
+        """About what each entry of `coef` multiplies in a score: K(z, z) at its landmark."""
         return self._values()(self.Z).diagonal().copy()
 
     def _tiles(self, visit: Callable[[Floats, slice], Any], X: Matrix, size: int) -> Iterator[Any]:
@@ -93,3 +120,49 @@ class Landmarks:
         # A tile has at least as many values as the sum that it is added to.
         parts = self._tiles(square, X[used], max(BLOCK_BYTES, 8 * self.Z.shape[0] * width))
         return reduce(iadd, parts, np.zeros((width, width)))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearLandmarks(Landmarks):
+    """Under the linear kernel, a row's coordinates in the `span` stand in for its kernel values.
+
+    They are measured from the `center`, which moves only the intercept. `coef` is w in that basis.
+    """
+
+    span: Span
+    center: Floats
+
+    @property
+    def n_coefficients(self) -> int:
+        return len(self.center)
+
+    def model(self, theta: Floats) -> tuple[Floats, Floats]:
+        return theta[1:], theta[0] - self.center @ theta[1:]
+
+    def on_landmarks(self, coef: Floats) -> Floats:
+        return coef @ self.span.combinations
+
+    def on_columns(self, coef: Floats) -> Floats:
+        return coef @ self.span.basis.T
+
+    def _values(self) -> Callable[[Matrix], Floats]:
+        return lambda X: X @ self.span.basis - self.center
+
+    @cached_property
+    def whitening(self) -> Floats:
+        return np.eye(self.n_coefficients)
+
+    @cached_property
+    def term_sizes(self) -> Floats:
+        return self.center
+
+
+def landmarks_for(kernel: Kernel, Z: Matrix) -> Landmarks:
+    """The approximation of `kernel` through the rows Z."""
+    if kernel.form != "linear":
+        return Landmarks(kernel, Z)
+    n_landmarks, n_columns = Z.shape
+    if sparse.issparse(Z) and n_landmarks * n_columns > _LARGEST_BASIS:
+        return Landmarks(kernel, Z)
+    span = Span.of(Z)
+    return LinearLandmarks(kernel, Z, span, np.median(Z @ span.basis, axis=0))

@@ -42,11 +42,11 @@ class LowRank:
 
     @classmethod
     def on_landmarks(cls, rows: Nystroem) -> "LowRank":
-        """The caller's w has a coefficient for each landmark."""
-        W, sizes = rows.landmarks.whitening, rows.landmarks.diagonal
-        penalty = 1.0 * (np.arange(1 + W.shape[1]) > 0)
+        """The caller's w is the `coef` of the landmarks' model."""
+        landmarks = rows.landmarks
+        penalty = 1.0 * (np.arange(1 + landmarks.whitening.shape[1]) > 0)
         held = rows.take(np.arange(rows.X.shape[0]))
-        return LowRank(held, penalty, lambda theta: (W @ theta[1:], theta[0]), sizes)
+        return LowRank(held, penalty, landmarks.model, landmarks.term_sizes)
 
     @property
     def n_explicit(self) -> int:
