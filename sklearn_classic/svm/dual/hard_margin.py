@@ -18,6 +18,7 @@ import numpy as np
 
 from ...core.arrays import EPSILON, Floats
 from ...core.design import Design
+from ...core.units import column_units
 from .certificate import relative_gap
 from .plan import ROUGH_GAP, suits_low_rank
 from .problem import SUM_ROUNDING, Problems, Solutions, classification_problems
@@ -29,6 +30,8 @@ _FALLBACK_K = 1e-6
 # The distances between the hulls that successive values of C resolve. The low-rank back end's work
 # does not grow with C. A kernel gives only squares of distances, so its last one has to be wider.
 _LOW_RANK_RESOLUTIONS, _KERNEL_RESOLUTIONS = (1e-8,), (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
+# A sum with wild values keeps their rounding, which must stay below the resolution when magnified.
+_MOST_MAGNIFICATION = 1e5
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,23 @@ class _Metric(NamedTuple):
 
 
 def _in_columns(training: TrainingSet, pair: Problems) -> _Metric:
-    """Units cannot change whether rows are separable, so the columns are standardised."""
+    """Units cannot change whether rows are separable, so the columns are standardised.
+
+    Their spreads leave out wild values: beside a 9999999999, all other rows would seem to meet.
+    """
     X = training.data if len(pair.rows) == training.X.shape[0] else training.data[pair.rows]
     design = Design(X, pair.costs)
-    spreads = design.scaling.scale[~design.constant]
-    return _Metric(
-        float(spreads.min()) if len(spreads) else 1.0,
-        lambda soft: float(np.linalg.norm(design.tdot(_convex_weights(soft.beta))[1:])),
-        _LOW_RANK_RESOLUTIONS,
-    )
+    scales = design.scaling.scale
+    tame = np.sqrt(column_units(X, pair.costs).columns.variance)
+    spreads = np.where(tame > 0, np.minimum(tame, scales), scales)
+    magnifications = np.minimum(scales / spreads, _MOST_MAGNIFICATION)
+
+    def distance(soft: Solutions) -> float:
+        differences = design.tdot(_convex_weights(soft.beta))[1:]
+        return float(np.linalg.norm(magnifications * differences))
+
+    unit = 1.0 if design.constant.all() else float(spreads[~design.constant].min())
+    return _Metric(unit, distance, _LOW_RANK_RESOLUTIONS)
 
 
 def _in_feature_space(training: TrainingSet, pair: Problems) -> _Metric:
@@ -149,7 +160,9 @@ def _raise_c(training: TrainingSet, metric: _Metric, pair: Problems) -> HardMarg
         last = replace(soft, n_iter=n_iter)
         return HardMarginFit(last, 0.0, overlap, distance, end, soft.failure[0])
     reason = np.where((separator.gap <= training.tol) & (cause != "breakdown"), "tol", cause)
-    return HardMarginFit(replace(separator, n_iter=n_iter, stop_reason=reason, failure=soft.failure))
+    return HardMarginFit(
+        replace(separator, n_iter=n_iter, stop_reason=reason, failure=soft.failure)
+    )
 
 
 def _convex_weights(beta: Floats) -> Floats:
