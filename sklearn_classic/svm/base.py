@@ -19,6 +19,7 @@ from ..core.validation.parameters import (
     one_of,
     our_defaults,
 )
+from .diagnosis import is_kernel_too_narrow
 from .dual.problem import Problems, Solutions
 from .dual.training_set import TrainingSet
 from .gamma import GAMMA, Gamma, gamma_value
@@ -198,6 +199,16 @@ class KernelMachine(Estimator):
         record_stop(
             self, solutions.n_iter.copy(), *with_advice(reason, finding, "raise tol", cures)
         )
+
+    def _warn_of_narrow_kernel(self, training: TrainingSet, weights: Floats) -> None:
+        """Warn if a given gamma leaves new rows out of the fitted model's reach."""
+        if self.gamma is not None and is_kernel_too_narrow(training, weights, self.support_):
+            warn(
+                f"{type(self).__name__} learned nothing from X that holds for new rows: gamma is "
+                "so large that the kernel between different rows is nearly 0, and new rows all "
+                "score about the same. Leave gamma out, so that it follows the units of X, or "
+                "lower it."
+            )
 
     def _group_sizes(self) -> list[int]:
         """The runs of support vectors whose parts of a score are wanted apart."""

@@ -120,8 +120,12 @@ class SupportVectorClassifier(Classifier, KernelMachine):
         """Set the fitted attributes, and warn of a fit that fell short or learned nothing."""
         self._store_model(training, labels, problems, solutions)
         self._record_stop(training, solutions)
-        if self.converged_:
+        if not self.converged_:
+            return
+        if solutions.is_constant.any():
             self._warn_of_constant_scores(solutions.is_constant)
+        else:
+            self._warn_of_narrow_kernel(training, labels.weights)
 
     def _warn_of_constant_scores(self, constant: Mask) -> None:
         """Warn if some class has no problem whose optimum depends on X."""

@@ -17,6 +17,7 @@ from .base import with_advice, with_failure, worst_ending
 from .classifier import SupportVectorClassifier
 from .dual.hard_margin import HardMarginFit, solve_hard_margins
 from .dual.problem import Problems, Solutions
+from .dual.training_set import TrainingSet
 from .gamma import Gamma
 from .multiclass import class_pairs
 
@@ -151,7 +152,26 @@ class HardMarginSVM(SupportVectorClassifier):
         self._store_model(training, labels, problems, solutions)
         self._store_overlap(labels, problems, pairs)
         record_stop(self, solutions.n_iter, *_ending(pairs, solutions, self.tol))
+        if self.converged_:
+            self._warn_of_narrow_kernel(training, labels.weights)
+            self._warn_of_lost_classes(training)
         return self
+
+    def _warn_of_lost_classes(self, training: TrainingSet) -> None:
+        """Warn if the soft margins that stand in for hard ones never predict some class."""
+        if self.separable_.all():
+            return
+        scores = self._scores(training.X)[training.rows]
+        predicted = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+        is_lost = np.bincount(predicted, minlength=len(self.classes_)) == 0
+        if is_lost.any():
+            first, *others = self.classes_[is_lost].tolist()
+            more = f" (nor about {len(others)} more)" if others else ""
+            warn(
+                f"{type(self).__name__} learned nothing from X about class {first!r}{more}: the "
+                "soft margin that it fell back on predicts that class for no training row. Try "
+                "class_weight='balanced', or another kernel."
+            )
 
     def _report_overlap(self, labels: Labels, pairs: Sequence[HardMarginFit]) -> None:
         classes = labels.classes.tolist()

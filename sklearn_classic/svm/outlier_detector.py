@@ -115,11 +115,15 @@ class SVMOutlierDetector(OutlierMixin, KernelMachine):
         problem, solution = solve_one_class(training, weights, float(self.nu))
         self._store_single(training, problem, solution)
         self.offset_ = -self.intercept_
-        if self.converged_ and solution.is_constant[0]:
+        if not self.converged_:
+            return self
+        if solution.is_constant[0]:
             warn(
                 f"{type(self).__name__} learned nothing from X: the rows surround the origin of "
                 "the kernel's feature space, so its optimum is w = 0. Use kernel='rbf'."
             )
+        else:
+            self._warn_of_narrow_kernel(training, weights)
         return self
 
     def decision_function(self, X: Data) -> Data:

@@ -12,6 +12,7 @@ from ..core.reporting import warn
 from ..core.validation.features import check_features
 from ..core.validation.parameters import NON_NEGATIVE, NONE, Rule
 from .base import KernelMachine, k_and_c
+from .diagnosis import is_c_too_small
 from .dual.problem import Problems, Solutions
 from .dual.training_set import TrainingSet
 from .gamma import Gamma
@@ -138,12 +139,23 @@ class SVMRegressor(Regressor, KernelMachine):
         """Set the fitted attributes, and warn of a fit that fell short or learned nothing."""
         self._store_single(training, problem, solution)
         span = np.ptp(targets.values[problem.rows])
-        if self.converged_ and span > 0 and solution.is_constant[0]:
+        if not self.converged_ or span == 0:
+            return
+        is_within_tube = span <= 2 * self.epsilon_
+        if not is_within_tube and is_c_too_small(training, targets, self.C_, self._single_values):
+            warn(
+                f"{type(self).__name__} learned nothing from X: its predictions hardly vary. C is "
+                "in the units of y, and is small beside the spread of y. Leave C and k out, so "
+                "that C follows y, or raise C."
+            )
+        elif solution.is_constant[0]:
             warn(
                 f"{type(self).__name__} learned nothing from X: its optimum is a constant. Errors "
                 f"within epsilon={self.epsilon_:g} cost nothing, and y spans {span:.3g}. Lower "
                 "epsilon, or try StandardScaler on X, another kernel, or a larger C (a smaller k)."
             )
+        else:
+            self._warn_of_narrow_kernel(training, targets.weights)
 
     def predict(self, X: Data) -> Data:
         """Evaluate the fitted function.

@@ -57,12 +57,24 @@ def test_the_answer_follows_any_scale(size):
 
 def test_a_row_between_two_of_the_other_class_is_not_separable():
     X, y = [[0], [1], [2]], ["+", "-", "+"]
-    with pytest.warns(NotSeparableWarning, match=r"'\+' from '-': their convex hulls overlap"):
+    with (
+        pytest.warns(NotSeparableWarning, match=r"'\+' from '-': their convex hulls overlap"),
+        pytest.warns(UserWarning, match="learned nothing from X about class '-'"),
+    ):
         model = HardMarginSVM().fit(X, y)
     assert model.separable_.tolist() == [False]
     assert_allclose(model.overlap_weights_, [[0.5, 1, 0.5]])
     with pytest.raises(NotSeparableError, match="SoftMarginSVM"):
         HardMarginSVM(on_overlap="raise").fit(X, y)
+
+
+@pytest.mark.parametrize("columns", [[2], [2, 3]])
+def test_a_code_for_missing_does_not_make_the_hulls_meet(columns):
+    X, y = load_iris(return_X_y=True)
+    X = X[:, columns]
+    expected = HardMarginSVM().fit(X, y == 0)
+    X[100] = 9999999999
+    assert_allclose(HardMarginSVM().fit(X, y == 0).coef_, expected.coef_, rtol=1e-6)
 
 
 @given(seeds, st.sampled_from(["linear", "rbf"]))

@@ -1,6 +1,7 @@
 """Searches over SVMs give what GridSearchCV gives, with the work shared."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,7 @@ def test_shared_tables_and_warm_starts_change_no_score(options):
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge", None])
 def test_random_candidates_start_from_one_another_and_keep_their_scores(loss, monkeypatch):
+    warnings.filterwarnings("ignore", ".*learned nothing")  # The smallest C does.
     X, y = twin.blobs(80, n_classes=3)
     X, y = np.vstack([X, X[:9]]), np.append(y, y[:9])
     ranges = {"C": loguniform(1e-2, 1e3), "gamma": loguniform(1e-3, 10)}
