@@ -28,6 +28,8 @@ _MEETING_BY_COLUMN, _MEETING_BY_KERNEL = 1e-8, 1e-5
 _KERNEL_ROUNDING = 1e-15
 # A one-class objective below this share of the size that typical rows give it counts as 0.
 _NO_OBJECTIVE = 1e-8
+# But for the wild ones, targets are of about unit size.
+_LARGEST_TAME_ERROR = 100.0
 
 
 def laplacian(A, B):
@@ -190,9 +192,14 @@ def regressor(model, table):
     beta = machine.feasible(-costs, costs)
     primal = machine.regulariser + loss(machine.scores)
     _assert_no_worse(machine, primal, constant=loss(table.precise(float(costs @ y / costs.sum()))))
-    machine.require_gap(
-        primal, y @ beta - epsilon * abs(beta).sum() - machine.squared_norm(beta) / 2
-    )
+    dual = y @ beta - epsilon * abs(beta).sum() - machine.squared_norm(beta) / 2
+    machine.require_gap(primal, dual)
+    if "wild targets" in table.traits:
+        # Their loss is nearly all of the objective, and must not count in the tolerance.
+        errors = floats(abs(y - machine.scores))
+        size = float(machine.regulariser) + floats(costs) @ errors.clip(max=_LARGEST_TAME_ERROR)
+        gap = float(primal - dual) / size
+        require(gap <= model.tol, f"Without the wild targets' loss, the gap is {gap:.3g}.")
 
 
 def outlier_detector(model, table):

@@ -81,6 +81,9 @@ class Table:
     @cached_property
     def y(self):
         rng = self._rng("y")
+        if "wild targets" in self.traits:  # It is never drawn: a test asks for it.
+            is_wild = rng.permutation(self.rows) <= rng.choice([0, 0.05, 0.15]) * self.rows
+            return np.where(is_wild, rng.choice([99999, 9999999999, -9999999999]), self._response)
         if "target units" in self.traits:
             return (self._response + rng.choice([0, 1e3, 1e9])) * 10.0 ** rng.integers(-6, 7)
         return self._response

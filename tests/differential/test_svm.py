@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from sklearn_classic import HardMarginSVM, SoftMarginSVM, SVMOutlierDetector, SVMRegressor
 
 from . import models
 from . import svm_oracle as oracle
-from .tables import Table, draw_table
+from .tables import BENIGN, Table, draw_table
 from .verdict import NotOptimalError, check, consult, examples, verdict
 
 KINDS = {
@@ -29,6 +31,15 @@ MOST_WARNED = {
 def test_each_kind_under_each_kernel(kind, kernel, random):
     judge, draw_model = KINDS[kind]
     check(judge, draw_model(random, kernel), draw_table(random))
+
+
+@pytest.mark.parametrize("kernel", models.KERNELS)
+@examples(6, most_warned=1)
+def test_wild_targets_do_not_loosen_a_regression(kernel, random):
+    table = draw_table(random)
+    traits = [trait for trait in table.traits if trait in BENIGN]
+    table = replace(table, rows=table.rows + 20, traits=(*traits, "wild targets"))
+    check(oracle.regressor, models.svm_regressor(random, kernel), table)
 
 
 @pytest.mark.parametrize(
@@ -109,6 +120,8 @@ def test_one_heavy_row_does_not_make_the_hulls_meet():
         ("hard margin", HardMarginSVM(), Table(9, 9000, 5, ("separable",))),
         ("hard margin", HardMarginSVM(kernel="rbf"), Table(10, 1500, 10, ("separable",))),
         ("regressor", SVMRegressor(C=1, kernel="rbf"), Table(11, 2500, 3, ("counts",))),
+        ("regressor", SVMRegressor(kernel="rbf"), Table(16, 2500, 6, ("wild targets",))),
+        ("regressor", SVMRegressor(C=1), Table(17, 9000, 5, ("wild targets",))),
         ("regressor", SVMRegressor(C=1), Table(12, 9000, 5, (), "memory map of integers")),
         ("outlier detector", SVMOutlierDetector(0.1), Table(13, 6000, 4, ("counts", "ties"))),
         (

@@ -1,5 +1,8 @@
 """The default gamma, and a gamma for each column."""
 
+import warnings
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import normalize, scale
 
@@ -112,6 +115,17 @@ def test_times_and_wild_values_keep_their_digits_in_any_containers(wild, n_empty
     K = twin.kernel_matrix(model, queries, X[model.support_])
     for rows in (queries, sparse.csr_array(queries)):
         assert_allclose(model.decision_function(rows), K @ model.dual_coef_[0] + model.intercept_)
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 50])
+def test_a_narrow_kernel_scores_the_same_in_any_pair_of_containers(n_landmarks):
+    warnings.filterwarnings("ignore", ".*learned nothing")  # At this gamma, that is true.
+    X, y = load_breast_cancer(return_X_y=True)
+    model = SoftMarginSVM(kernel="rbf", gamma=0.1, n_landmarks=n_landmarks)
+    expected = model.fit(X, y).decision_function(X + 0.01)
+    for fitted, queried in product([np.asarray, sparse.csr_array], repeat=2):
+        scores = model.fit(fitted(X), y).decision_function(queried(X + 0.01))
+        assert_allclose(scores, expected, atol=1e-6)
 
 
 def test_a_far_column_may_be_empty_in_a_whole_block_of_rows():

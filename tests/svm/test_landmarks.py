@@ -13,7 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.linalg import pinvh
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_classic import FastGridSearchCV, SoftMarginSVM, SoftMarginSVMCV, SVMRegressor
@@ -121,6 +123,47 @@ def test_many_landmarks_on_few_columns_are_singular_and_give_the_exact_model(n_c
     model = clone(exact).set_params(n_landmarks=300, tol=1e-4).fit(X, y)
     assert np.linalg.matrix_rank(twin.kernel_matrix(model, *[model.landmarks_] * 2)) < 300
     assert_allclose(model.decision_function(X), exact.decision_function(X), atol=1e-3)
+
+
+def awkward_wine(fault):
+    X, y = load_wine(return_X_y=True)
+    X, rng = scale(X), np.random.default_rng(0)
+    if "codes" in fault:
+        X[[3, 70, 150], [0, 5, 9]] = 9999999999
+    if "times" in fault:
+        X = np.column_stack([X, 1.7e9 + rng.uniform(0, 1e4, len(X))])
+    if "dependent" in fault:
+        X = np.column_stack([X, X[:, 1] + X[:, 2], np.zeros(len(X))])
+    if "wide" in fault:
+        X = np.column_stack([X, 0.1 * rng.normal(size=(len(X), 200))])
+    return X, y
+
+
+@pytest.mark.parametrize("contain", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "fault", ["codes", "times", "codes, dependent", "times, dependent", "times, wide"]
+)
+def test_linear_landmarks_keep_narrow_columns_beside_a_wide_one(fault, contain):
+    X, y = awkward_wine(fault)
+    exact = SoftMarginSVM().fit(X, y)
+    model = SoftMarginSVM(n_landmarks=len(X)).fit(contain(X), y)
+    assert_allclose(model.pair_scores(X), exact.pair_scores(X), rtol=1e-5, atol=1e-5)
+    assert_allclose(model.landmark_coef_ @ model.landmarks_, model.coef_, atol=1e-4)
+
+
+def test_sparse_landmarks_too_wide_for_a_basis_withstand_codes_for_missing():
+    X, y = awkward_wine("codes")
+    X = sparse.hstack([X, sparse.csr_array((len(X), 50_000))], format="csr")
+    exact, model = (SoftMarginSVM(n_landmarks=count).fit(X, y) for count in (None, len(y)))
+    assert_allclose(model.coef_, exact.coef_, atol=1e-4)
+
+
+def test_far_landmarks_do_not_hide_the_others_from_a_polynomial_kernel():
+    X, y = awkward_wine("codes")
+    model = SoftMarginSVM(kernel="poly", degree=1, gamma=1, n_landmarks=len(X)).fit(X, y)
+    assert_allclose(
+        model.pair_scores(X)[4:70], SoftMarginSVM().fit(X, y).pair_scores(X)[4:70], 0.01
+    )
 
 
 def test_a_callable_kernel_equals_the_named_one():

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
 from sklearn_classic import FastGridSearchCV, SVMRegressor
@@ -33,6 +36,7 @@ def test_it_agrees_with_svr(kernel, n_rows):
 @pytest.mark.parametrize("C", [1e-3, 1, 1e3])
 @pytest.mark.parametrize("epsilon", [0, 0.3])
 def test_the_gap_can_be_recomputed(C, epsilon):
+    warnings.filterwarnings("ignore", ".*learned nothing")  # The smallest C does.
     X, y = rows(600)
     model = SVMRegressor(C=C, epsilon=epsilon, kernel="rbf").fit(X, y)
     beta = twin.multipliers(model, 600)
@@ -124,6 +128,39 @@ def test_a_wild_target_pulls_no_harder_than_one_just_outside_the_tube(params):
     expected, model = (SVMRegressor(tol=1e-7, **params).fit(X, each) for each in (mild, wild))
     assert model.C_ == expected.C_
     assert_allclose(model.predict(X), expected.predict(X), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("params", "is_mostly_zero"),
+    [
+        ({}, False),
+        ({"kernel": "poly"}, False),
+        ({"kernel": "rbf"}, False),
+        ({"kernel": "rbf"}, True),
+        ({"kernel": "rbf", "n_landmarks": 20}, True),
+    ],
+)
+def test_a_given_c_withstands_more_wild_targets_than_the_spread_does(params, is_mostly_zero):
+    X, y = rows(700)
+    y = np.maximum(y - 1.5, 0) if is_mostly_zero else y
+    mild, wild = y.copy(), y.copy()
+    mild[::3], wild[::3] = 90, 9999999999
+    model = SVMRegressor(C=1, epsilon=0.1, tol=1e-8, **params)
+    expected = model.fit(X, mild).predict(X)
+    assert_allclose(model.fit(X, wild).predict(X), expected, atol=1e-2)
+
+
+@pytest.mark.parametrize(("count", "value"), [(20, 99999), (1, 9999999999)])
+def test_wild_house_prices_leave_the_score_of_svr(count, value, dataset):
+    data = dataset("california_housing")
+    order = np.random.default_rng(0).permutation(len(data["y"]))[:3000]
+    X, y = scale(data["X"])[order], data["y"][order]
+    y[:count] = value
+    ours, theirs = (
+        model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+        for model in (SVMRegressor(C=1, kernel="rbf"), SVR())
+    )
+    assert ours == pytest.approx(theirs, abs=0.005)
 
 
 def test_a_far_target_that_the_model_can_reach_is_fitted():

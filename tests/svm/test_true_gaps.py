@@ -146,6 +146,24 @@ def test_small_targets_are_reported_with_a_cure_that_works(kernel):
     assert model.score(X, X[:, 0] / 1000) > 0.99
 
 
+@pytest.mark.parametrize(
+    ("model", "labels"),
+    [
+        (SVMRegressor(C=1, epsilon=0.1), [-9, 9]),
+        (SVMRegressor(C=1, epsilon=0.1, n_landmarks=150), [-9, 9]),
+        (SoftMarginSVM(C=10, loss="squared_hinge"), [0, 1]),
+    ],
+    ids=str,
+)
+def test_heavy_copies_with_opposite_labels_do_not_loosen_the_fit(model, labels):
+    """They lie apart from the other rows, and add the same loss to every good model."""
+    X, y = twin.blobs(1200, 6)
+    X, y = np.vstack([X, np.full((2, 6), 50)]), np.append(y, labels)
+    model.set_params(kernel="rbf", gamma=0.2).fit(X, y, np.append(np.ones(1200), [1e5, 1e5]))
+    # So the gap must be within the tolerance of the other rows' share of the objective.
+    assert model.duality_gap_ <= model.tol * 1200 / 2e5
+
+
 def wide_sparse(n_rows):
     X = sparse.random_array((n_rows, 5000), density=0.004, format="csr", random_state=0)
     return X, np.arange(n_rows) % 2
@@ -177,7 +195,9 @@ def test_a_cold_fit_gets_its_multipliers_through_cvxopt_or_says_that_it_broke(ki
         raise ValueError("domain error")
 
     monkeypatch.setattr(cvxopt.solvers, "coneqp", broken)
-    with pytest.warns(ConvergenceWarning, match="solver broke down.*ValueError.*domain error") as caught:
+    with pytest.warns(
+        ConvergenceWarning, match="solver broke down.*ValueError.*domain error"
+    ) as caught:
         model.fit(*data)
     assert (model.converged_, model.stop_reason_) == (False, "stalled")
     assert not any("Standardise" in str(warning.message) for warning in caught)
