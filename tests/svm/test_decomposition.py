@@ -1,6 +1,7 @@
 """The kernel solver's short cuts never change its answer, or the truth of its gap."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ def assert_certified(model, X, y, weights=1.0):
 @pytest.mark.parametrize("C", [1e-3, 1, 1e3, 1e6])
 @pytest.mark.parametrize("gamma", [1e-4, 1e-2, 1, 100])
 def test_the_gap_is_true_and_within_tol(C, gamma):
+    warnings.filterwarnings("ignore", ".*learned nothing.*gamma is so large")  # The largest is.
     X, y = twin.blobs(700)
     model = SoftMarginSVM(C=C, kernel="rbf", gamma=gamma).fit(X, y)
     (gap,) = twin.gaps(model, X, y)
