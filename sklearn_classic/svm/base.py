@@ -19,11 +19,12 @@ from ..core.validation.parameters import (
     one_of,
     our_defaults,
 )
+from .diagnosis import is_kernel_too_narrow
 from .dual.problem import Problems, Solutions
 from .dual.training_set import TrainingSet
 from .gamma import GAMMA, Gamma, gamma_value
 from .kernels.functions import Kernel
-from .kernels.landmarks import Landmarks
+from .kernels.landmarks import landmarks_for
 from .kernels.prediction import Expansion
 from .landmarks import N_LANDMARKS, choose_landmarks
 
@@ -128,7 +129,7 @@ class KernelMachine(Estimator):
         kernel = self._kernel(X, weights)
         landmarks = None
         if self.n_landmarks is not None:
-            landmarks = Landmarks(kernel, choose_landmarks(self, X, rows))
+            landmarks = landmarks_for(kernel, choose_landmarks(self, X, rows))
         elif len(rows) > _MANY_ROWS and self.kernel != "linear" and "n_landmarks" in vars(self):
             warn(
                 f"An exact kernel fit of {len(rows):,} rows may take hours, as its time grows with "
@@ -172,8 +173,9 @@ class KernelMachine(Estimator):
         self.intercept_ = sign * solutions.intercept
         coef = sign * solutions.coef
         if training.landmarks is not None:
-            self.landmarks_, self.landmark_coef_ = training.landmarks.Z, coef
-            coef = coef @ self.landmarks_ if kernel.form == "linear" else coef
+            self.landmarks_ = training.landmarks.Z
+            self.landmark_coef_ = training.landmarks.on_landmarks(coef)
+            coef = training.landmarks.on_columns(coef) if kernel.form == "linear" else coef
         if kernel.form == "linear":
             self.coef_ = coef if training.columns is None else training.columns.expand(coef)
         with np.errstate(divide="ignore"):
@@ -197,6 +199,16 @@ class KernelMachine(Estimator):
         record_stop(
             self, solutions.n_iter.copy(), *with_advice(reason, finding, "raise tol", cures)
         )
+
+    def _warn_of_narrow_kernel(self, training: TrainingSet, weights: Floats) -> None:
+        """Warn if a given gamma leaves new rows out of the fitted model's reach."""
+        if self.gamma is not None and is_kernel_too_narrow(training, weights, self.support_):
+            warn(
+                f"{type(self).__name__} learned nothing from X that holds for new rows: gamma is "
+                "so large that the kernel between different rows is nearly 0, and new rows all "
+                "score about the same. Leave gamma out, so that it follows the units of X, or "
+                "lower it."
+            )
 
     def _group_sizes(self) -> list[int]:
         """The runs of support vectors whose parts of a score are wanted apart."""
@@ -223,7 +235,12 @@ def worst_ending(solutions: Solutions, tol: float) -> tuple[str, str]:
     """Why the problem that fell furthest short stopped, if any did, and its gap in words."""
     worst = np.lexsort([solutions.gap, solutions.stop_reason != "tol"])[-1]
     finding = f"the relative duality gap is {solutions.gap[worst]:.2g}, above tol={tol:g}"
-    return str(solutions.stop_reason[worst]), finding
+    return str(solutions.stop_reason[worst]), with_failure(finding, solutions.failure[worst])
+
+
+def with_failure(finding: str, failure: str) -> str:
+    """The `finding`, and cvxopt's error if it gave one."""
+    return f"{finding} (cvxopt failed with {failure})" if failure else finding
 
 
 def with_advice(reason: str, finding: str, way_out: str, cures: str = "") -> tuple[str, str | None]:
@@ -231,7 +248,7 @@ def with_advice(reason: str, finding: str, way_out: str, cures: str = "") -> tup
     if reason == "tol":
         return reason, None
     if reason == "breakdown":
-        return "stalled", f"the QP solver broke down with an error inside cvxopt, and {finding}."
+        return "stalled", f"the QP solver broke down, and {finding}."
     if reason == "max_iter":
         return reason, f"max_iter was reached, and {finding}. Raise max_iter, or {way_out}."
     advice = f"Standardise the columns{cures}, or {way_out}."

@@ -49,6 +49,7 @@ class State:
     """The loop's `current` and `best` points, and for each problem how its run stands.
 
     `idle` is the share of its patience that a problem has used up since it last made progress.
+    `failures` holds the text of cvxopt's last error in each problem, or "".
     """
 
     current: Certificate
@@ -58,6 +59,7 @@ class State:
     has_broken_down: Mask
     n_iter: Indices
     idle: Floats
+    failures: np.ndarray
 
 
 class Backend(Protocol):
@@ -102,12 +104,18 @@ def run(backend: Backend, start: Point, goal: Goal) -> State:
         step = selection.solve(accuracy[problems], _sizes(stack, state)[problems], steps_left)
         state.n_iter[problems] += step.n_iter
         state.has_broken_down[problems] = step.n_iter == 0
+        if step.failure:
+            state.failures[problems] = step.failure
 
         found = state.current.where(is_moved, certify(stack, backend.update(selection, step)))
-        is_final = is_solved = is_moved & ~state.has_broken_down
+        is_solved = is_moved & ~state.has_broken_down
         if isinstance(selection, WorkingSets):  # Their answer is an interior point.
             found, is_final = _polished(backend, selection, step, found, is_solved, goal)
-        state.current = found = backend.confirm(found, goal.gap)
+            found = backend.confirm(found, goal.tol)
+        else:
+            found = backend.confirm(found, goal.tol)
+            is_final = found.gap <= goal.gap
+        state.current = found
         is_within = is_solved & (found.gap <= goal.tol)
         is_final = is_final & is_within
 
@@ -144,13 +152,14 @@ def residual_errors(backend: Backend, point: Point) -> Floats:
 
 def _first_state(backend: Backend, start: Point, goal: Goal) -> State:
     """A start that is at its goal needs no step. The others go through the screen."""
-    best = current = backend.confirm(certify(backend.stack, start), goal.gap)
+    best = current = backend.confirm(certify(backend.stack, start), goal.tol)
     is_live, has_converged = best.gap > goal.gap, best.gap <= goal.tol
     if is_live.any() and (screened := backend.screen(best, is_live)) is not None:
         current = best.where(is_live, certify(backend.stack, screened))
         best = best.where(~has_converged & (current.primal < best.primal), current)
     counts = np.zeros(len(is_live), dtype=np.intp)
-    return State(current, best, is_live, has_converged, counts > 0, counts, 0.0 * counts)
+    failures = np.full(len(is_live), "", dtype=object)
+    return State(current, best, is_live, has_converged, counts > 0, counts, 0.0 * counts, failures)
 
 
 def _sizes(stack: Stack, state: State) -> Floats:
