@@ -23,7 +23,7 @@ from ..core.validation.parameters import (
     sequence_of,
 )
 from .factorization.rounding import constant_up_to_rounding
-from .inference.base import listed
+from .inference.terms import listed
 from .newton.penalty import PenaltyOptions
 
 PENALTY_RULES: Mapping[str, Rule] = {

@@ -12,8 +12,8 @@ from scipy.stats import halfnorm, norm
 from ..core.arrays import Data, Floats
 from ..core.composition import transform, unwrap
 from ..core.validation.targets import check_targets, check_weights, in_memory
-from ..linear.inference.least_squares_mixin import LeastSquaresInference
-from ..linear.inference.logistic_mixin import LogisticInference
+from ..linear.inference.methods.least_squares import LeastSquaresInference
+from ..linear.inference.methods.logistic import LogisticInference
 from ..linear.inference.summarize import naming_target_encoders
 from ..local import LocallyWeightedRegressor
 from .style import PLAIN_TEXT, Display, colour
@@ -109,7 +109,7 @@ class ResidualDisplay(Display):
             The training data.
         ax : four matplotlib Axes, optional
         **options
-            For the model's `influence`: `weights` for least squares, `offset` for logistic.
+            For the model's `influence`: `weights`, and for logistic regression `offset`.
 
         Returns
         -------
@@ -126,9 +126,9 @@ class ResidualDisplay(Display):
         with naming_target_encoders(preprocessing):
             influence = model.influence(X, y, sample_weight, **options)
         weights = check_weights(sample_weight, len(influence["leverage"]))
-        is_precision = options.get("weights") == "precision"
+        counts_rows = options.get("weights") in (None, "frequency")
         if isinstance(model, LogisticInference):
-            fitted = model._reported_scores(X, **options)
+            fitted = model._reported_scores(X, options.get("offset"))
             signs = np.where(np.ravel(in_memory(y, "y")) == model.classes_[1], 1, -1)
             with np.errstate(over="ignore"):
                 residual = signs * np.exp(-signs * fitted / 2)
@@ -136,8 +136,8 @@ class ResidualDisplay(Display):
         else:
             fitted = in_memory(model.predict(X), "X").ravel()
             residual = check_targets(y, len(fitted), multi_output=True).ravel() - fitted
-            residual *= np.sqrt(weights) if is_precision else 1
-        counts = None if is_precision else weights
+            residual *= 1 if counts_rows else np.sqrt(weights)
+        counts = weights if counts_rows else None
         display = cls(fitted=fitted, residual=residual, counts=counts, labels=labels, **influence)
         return display.plot(ax)
 

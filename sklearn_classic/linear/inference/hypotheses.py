@@ -1,22 +1,47 @@
-"""Tests of several coefficients at once: Wald's, and those that compare nested fits.
+"""Wald's tests of one coefficient or of several, and the tests that compare nested fits.
 
 They are defined as statsmodels' `wald_test`, `compare_f_test` and `compare_lr_test` are.
 """
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
-from ...core.arrays import Floats, Indices
+from ...core.arrays import Floats
 from ..factorization.limits import ROUNDING, SUM_ROUNDING
-from .base import listed
 
-# What comes before a term's own name: its class, or the step of a ColumnTransformer that made it.
-_PREFIX_END = re.compile(": |__")
+
+# Some releases of SciPy have no t quantile at infinity; this far out it is the normal one.
+_NORMAL_DF = 1e10
+
+
+class TermTests(NamedTuple):
+    """For each term, its test's signed statistic and the ends of its interval."""
+
+    statistic: Floats
+    lower: Floats
+    upper: Floats
+
+
+def quantile(df: Floats | float, level: float) -> Any:
+    """The half-width of an interval of coverage `level`, in standard errors."""
+    return stdtrit(np.minimum(df, _NORMAL_DF), (1 + level) / 2)
+
+
+def p_values(statistic: Floats, df: Floats) -> Floats:
+    """Of two-sided t tests, or of z tests where `df` is infinite."""
+    return 2 * stdtr(df, -np.abs(statistic))
+
+
+def wald_tests(
+    estimate: Floats, std_error: Floats, df: Floats, level: float, null_value: float
+) -> TermTests:
+    half_width = quantile(df, level) * std_error
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = (estimate - null_value) / std_error
+    return TermTests(statistic, estimate - half_width, estimate + half_width)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +66,7 @@ class JointTest:
 
     def __repr__(self) -> str:
         name = (
-            f"F({self.df}, {self.df_denominator:.12g})"
+            f"F({self.df}, {self.df_denominator:.7g})"
             if self.df_denominator
             else f"chi2({self.df})"
         )
@@ -56,6 +81,14 @@ def joint_test(chi_square: float, df: int, df_denominator: float) -> JointTest:
     return JointTest(ratio, df, float(fdtrc(df, df_denominator, ratio)), float(df_denominator))
 
 
+def hotelling_test(chi_square: float, df: int, wishart_df: float) -> JointTest:
+    """Hotelling's T² test: the covariance is as uncertain as a Wishart of `wishart_df` is."""
+    df_denominator = wishart_df - df + 1
+    if not df_denominator > 0:
+        return JointTest(np.nan, df, np.nan)
+    return joint_test(chi_square * df_denominator / wishart_df, df, df_denominator)
+
+
 def wald_statistic(estimate: Floats, root: Floats, df: int) -> float:
     """bᵀV⁻¹b for the covariance V = root·rootᵀ, of rank `df`. NaN if its rank is less."""
     lengths = np.linalg.norm(root, axis=1)
@@ -64,35 +97,6 @@ def wald_statistic(estimate: Floats, root: Floats, df: int) -> float:
     if not 0 < df <= np.count_nonzero(values > ROUNDING):
         return np.nan
     return float(np.square((estimate / lengths) @ directions[:, :df] / values[:df]).sum())
-
-
-def matching_terms(names: Sequence[str], terms: str | Sequence[str]) -> Indices:
-    """The indices of the terms that `Summary.test` is asked for."""
-    patterns = list(terms) if np.iterable(terms) and not isinstance(terms, str) else [terms]
-    if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
-        raise ValueError(
-            f"terms must be a name, a pattern such as 'rank_*', or a list of them; got {terms!r}."
-        )
-    return np.unique(np.concatenate([_matches(names, str(pattern)) for pattern in patterns]))
-
-
-def _matches(names: Sequence[str], pattern: str) -> list[int]:
-    """The literal name comes first, then the pattern; then both again, on names without prefix.
-
-    Brackets are first read as text, as in "rank[T.*]", and then as a set of characters.
-    """
-    whole = [[name] for name in names]
-    tails = [[name[end.end() :] for end in _PREFIX_END.finditer(name)] for name in names]
-    for forms in (whole, tails):
-        for agrees in (str.__eq__, _matches_with_plain_brackets, fnmatchcase):
-            found = [i for i, each in enumerate(forms) if any(agrees(f, pattern) for f in each)]
-            if found:
-                return found
-    raise ValueError(f"No term matches {pattern!r}. The terms are {listed(map(repr, names))}.")
-
-
-def _matches_with_plain_brackets(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
 @dataclass(frozen=True)

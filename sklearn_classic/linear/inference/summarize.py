@@ -10,7 +10,8 @@ from sklearn.preprocessing import TargetEncoder
 from ...core.arrays import Data
 from ...core.composition import names_out, transform, unwrap
 from ...core.shuffles import in_one_row_order
-from .base import Inference, OtherRowsError
+from .fits.same_rows import OtherRowsError
+from .methods.base import Inference
 from .summary import Summary
 
 
@@ -26,7 +27,7 @@ def summarize(model: Any, X: Data = None, y: Data = None, **options: Any) -> Sum
     model : LeastSquaresRegressor, LogisticClassifier, or a Pipeline or search that ends in one
         Fitted.
     X, y : default=None
-        The training data, as `model` was given them. Only a robust `cov_type` and
+        The training data, as `model` was given them. Only a robust covariance and
         ``method="profile"`` read them.
     **options
         The other arguments of the model's own `summary`, such as `sample_weight` and `cov_type`.
@@ -52,7 +53,12 @@ def summarize(model: Any, X: Data = None, y: Data = None, **options: Any) -> Sum
     preprocessing, final = unwrap_linear(model, "summarize")
     if options.get("feature_names") is None and not hasattr(final, "feature_names_in_"):
         options["feature_names"] = names_out(preprocessing)
-    if options.get("cov_type", "nonrobust") == "nonrobust" and options.get("method") != "profile":
+    needs_data = (
+        options.get("cov_type", "nonrobust") != "nonrobust"
+        or options.get("weights") == "sampling"
+        or options.get("method") == "profile"
+    )
+    if not needs_data:
         for unread in ("sample_weight", "offset"):
             options.pop(unread, None)
         return final.summary(**options)

@@ -1,39 +1,34 @@
 """The table of a fit's coefficients with their uncertainty, as text, HTML or a frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from ...core.arrays import Floats, Mask
+from ...core.arrays import Floats
+from ...core.pickling import migrated, versioned
 from ...core.reporting import warn
 from ...core.validation.parameters import number
-from ..factorization.limits import NEGLIGIBLE
-from .base import Request, listed
-from .covariance import Covariance
-from .hypotheses import (
-    JointTest,
-    Likelihood,
-    compare_nested,
-    joint_test,
-    matching_terms,
-    wald_statistic,
-)
+from .estimates import Estimates
+from .hypotheses import JointTest, Likelihood, TermTests, compare_nested, p_values, wald_tests
+from .terms import listed, matching_terms
 
 _COLUMNS = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
-# Some releases of SciPy have no t quantile at infinity; this far out it is the normal one.
-_NORMAL_DF = 1e10
-_DROP_ONE = (
-    "Drop one column of each dependent group, for instance with OneHotEncoder(drop='first')."
-)
-_DEPENDENT = f"their columns are constant, or depend on each other. {_DROP_ONE}"
 _UNMEASURED = (
     "they rest on the mean of a single cluster, or on a single row. The fit makes the residuals "
     "there sum to 0, so they say nothing of its noise."
 )
+
+
+@dataclass(frozen=True)
+class _Basis:
+    """What a table was made from, which its tests and contrasts need again."""
+
+    estimates: Estimates
+    level: float
+    is_profiled: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,12 +48,15 @@ class Summary:
         robust covariance cannot measure, such as a cluster's own indicator. The tests are
         two-sided. Under ``method="profile"``, `statistic` is the signed root of the
         likelihood-ratio statistic.
+    df : ndarray of shape (n_terms,)
+        The degrees of freedom of each term's t test and interval. Infinite for a z test.
     covariance : ndarray of shape (n_terms, n_terms)
     fit_statistics : dict
         ``n_obs``, ``log_likelihood``, ``aic`` and ``bic``. Least squares adds ``r_squared``,
         ``adjusted_r_squared``, ``residual_std``, and ``f_statistic`` and ``f_p_value`` for all the
-        slopes. Logistic regression adds ``deviance``, ``null_deviance`` and McFadden's
-        ``pseudo_r_squared``.
+        slopes, which use the table's own distribution. Under ``cov_type="cluster"`` those two are
+        NaN past 50 slopes: call `test`. Logistic regression adds ``deviance``, ``null_deviance``
+        and McFadden's ``pseudo_r_squared``.
 
     See Also
     --------
@@ -68,6 +66,7 @@ class Summary:
     References
     ----------
     Each statistic has its definition in statsmodels' `RegressionResults` or `LogitResults`.
+    Under ``cov_type="cluster"`` the errors and tests are those of R's clubSandwich.
 
     Examples
     --------
@@ -87,8 +86,19 @@ class Summary:
     covariance: Floats
     fit_statistics: dict[str, float]
     _title: str
-    # The fields of `Estimates`, for tests and contrasts. A summary made by release 0.1.0 has none.
-    _basis: dict[str, Any] | None = None
+    # None in a summary that was saved without it.
+    _basis: _Basis | None = None
+    df: Floats = field(kw_only=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return versioned(vars(self) | {"_basis": self._basis and asdict(self._basis)})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = migrated(type(self), dict(state))
+        if basis := state["_basis"]:
+            estimates = Estimates.from_state(basis["estimates"])
+            state["_basis"] = _Basis(**basis | {"estimates": estimates})
+        self.__dict__.update(state)
 
     def test(self, terms: str | Sequence[str]) -> JointTest:
         """Test that several terms are all 0, by Wald's test under this summary's covariance.
@@ -103,7 +113,8 @@ class Summary:
         Returns
         -------
         result : record with ``statistic``, ``df``, ``p_value`` and ``df_denominator``
-            An F test where the table has t tests, and otherwise chi-square.
+            An F test where the table has t tests, and otherwise chi-square. Under
+            ``cov_type="cluster"`` it is Hotelling's approximation, clubSandwich's HTZ.
 
         Examples
         --------
@@ -112,25 +123,30 @@ class Summary:
         >>> LeastSquaresRegressor().fit(X, y).summary().test("x*")
         F(2, 2) = 40.82, p_value = 0.02391
         """
-        basis, indices = self._checked_basis("test"), matching_terms(self.names.tolist(), terms)
+        basis = self._checked_basis("test")
+        indices = matching_terms(self.names.tolist(), terms)
         if len(unknown := self.names[indices][np.isnan(self.estimate[indices])]):
             raise ValueError(
                 f"The terms {listed(map(repr, unknown))} cannot be estimated, so they cannot "
-                f"be tested: {basis.get('cause', _DEPENDENT)}"
+                f"be tested: {basis.estimates.cause}"
             )
         if len(unknown := self.names[indices][np.isnan(self.std_error[indices])]):
             raise ValueError(f"The terms {listed(map(repr, unknown))} have no test: {_UNMEASURED}")
-        if len(indices) > basis["most_restrictions"]:
+        n_clusters = basis.estimates.n_clusters
+        if n_clusters is not None and len(indices) >= n_clusters:
             raise ValueError(
                 f"There are too few clusters to test {len(indices)} terms at once: that needs "
-                f"{len(indices) + 1}, and there are {basis['most_restrictions'] + 1}."
+                f"{len(indices) + 1}, and there are {n_clusters}."
             )
-        statistic = wald_statistic(self.estimate[indices], basis["root"][indices], len(indices))
-        if np.isnan(statistic):
-            raise ValueError("The covariance of these terms is singular, so they have no test.")
-        if basis["profiled"]:
+        result = basis.estimates.joint_test(indices, rank=len(indices))
+        if np.isnan(result.statistic):
+            raise ValueError(
+                "These terms have no joint test: their covariance is singular, or too few clusters "
+                "bear on them. Test fewer at once."
+            )
+        if basis.is_profiled:
             warn("test gives Wald's test, while this table has likelihood-ratio tests.")
-        return joint_test(statistic, len(indices), basis["df"])
+        return result
 
     def contrast(self, weights: Mapping[str, float], value: float = 0.0) -> "Summary":
         """Estimate a linear combination of terms, and test it against `value` by Wald's test.
@@ -156,25 +172,21 @@ class Summary:
         >>> difference.names.tolist(), difference.estimate.round(2).tolist()
         (['x0 - x1'], [2.9])
         """
-        basis, row = self._checked_basis("contrast"), np.zeros(len(self.names))
-        if "coef" not in basis:
-            raise ValueError(
-                "This Summary is of release 0.2.0. For contrast, call summary() again."
-            )
+        basis = self._checked_basis("contrast")
         if not isinstance(weights, Mapping) or not any(weights.values()):
             raise ValueError(f"weights must map terms to numbers, not all 0; got {weights!r}.")
         number().check("value", value)
+        row = np.zeros((1, len(self.names)))
         for name, weight in weights.items():
             number().check(f"The weight of {name!r}", weight)
             if len(indices := matching_terms(self.names.tolist(), name)) > 1:
                 raise ValueError(f"{name!r} matches several terms: {listed(self.names[indices])}.")
-            row[indices] += weight
-        if basis["profiled"]:
+            row[0, indices] += weight
+        if basis.is_profiled:
             warn("contrast gives Wald's test, while this table has likelihood-ratio tests.")
-        fields = {name: basis[name] for name in Estimates.__dataclass_fields__}
-        combined = Estimates(**fields).transformed(row[None] @ basis["coef"], row[None])
+        combined = basis.estimates.transformed(row @ basis.estimates.coef, row)
         subject = f"{self._title.rpartition('; ')[0]}; contrast against {value:g}"
-        return _table(combined, [_formula(weights)], basis["level"], subject, value=value)
+        return tabulate(combined, [_formula(weights)], basis.level, subject, null_value=value)
 
     def compare(self, smaller: "Summary") -> JointTest:
         """Test whether this fit is better than a smaller one that is nested in it.
@@ -207,22 +219,24 @@ class Summary:
             )
         return result
 
-    def _checked_basis(self, method: str) -> dict[str, Any]:
+    def _checked_basis(self, method: str) -> _Basis:
         if self._basis is None:
             raise ValueError(
-                f"This Summary was made by release 0.1.0, which did not keep what {method} needs. "
-                "Call the model's summary() again, after a refit if the model was not kept."
+                f"This Summary was saved without what {method} needs. Call the model's summary() "
+                "again, after a refit if the model was not kept."
             )
         return self._basis
 
     def _likelihood(self) -> Likelihood:
-        likelihood = self._checked_basis("compare")["likelihood"]
-        if isinstance(likelihood, str):
-            raise ValueError(f"compare does not hold {likelihood}")
-        return Likelihood(**likelihood)
+        estimates = self._checked_basis("compare").estimates
+        if estimates.likelihood is None:
+            raise ValueError(f"compare does not hold {estimates.why_no_likelihood}")
+        return estimates.likelihood
 
     def to_frame(self, exponentiate: bool = False) -> Any:
         """Give the table as a pandas frame, with a row for each term.
+
+        Where each term has degrees of freedom of its own, the last column is `df`.
 
         Parameters
         ----------
@@ -236,11 +250,16 @@ class Summary:
         """
         import pandas as pd
 
-        columns = {name: getattr(self, name) for name in _COLUMNS}
+        columns = {name: getattr(self, name) for name in self._columns}
         if exponentiate:
             with np.errstate(over="ignore"):
                 columns |= {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
         return pd.DataFrame(columns, index=pd.Index(self.names, name="term"))
+
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        has_own_df = self._basis is not None and self._basis.estimates.satterthwaite is not None
+        return (*_COLUMNS, "df") if has_own_df else _COLUMNS
 
     def __repr__(self) -> str:
         rows = self._cells()
@@ -265,10 +284,10 @@ class Summary:
 
     def _cells(self) -> list[list[str]]:
         rows = [
-            [name, *(f"{getattr(self, column)[index]:.4g}" for column in _COLUMNS)]
+            [name, *(f"{getattr(self, column)[index]:.4g}" for column in self._columns)]
             for index, name in enumerate(self.names)
         ]
-        return [["term", *_COLUMNS], *rows]
+        return [["term", *self._columns], *rows]
 
     def _footer(self) -> str:
         return ", ".join(
@@ -277,147 +296,49 @@ class Summary:
         )
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """What either model reports: raw coefficients, output by output, of covariance root·rootᵀ.
-
-    `df` is the degrees of freedom of their t tests; infinity means the normal distribution.
-    `likelihood` is text where fits cannot be compared, and then ends "compare does not hold …".
-    The data do not determine the columns of `null_space`, for the reason `cause`. `unmeasured` is
-    a root of the part of the model's own covariance that a robust one leaves out.
-    """
-
-    coef: Floats
-    root: Floats
-    estimable: Mask
-    df: float
-    statistics: dict[str, float]
-    likelihood: Likelihood | str
-    null_space: Floats
-    unmeasured: Floats
-    df_residual: float
-    n_clusters: int | None = None
-    cause: str = _DEPENDENT
-
-    @classmethod
-    def of(
-        cls,
-        coef: Floats,
-        covariance: Covariance,
-        estimable: Mask,
-        likelihood: Likelihood,
-        statistics: dict[str, float],
-    ) -> "Estimates":
-        """Estimates under the model's own covariance. The usual statistics precede its own."""
-        shared = {
-            "n_obs": likelihood.n_obs,
-            "log_likelihood": likelihood.value,
-            "aic": 2 * likelihood.n_parameters - 2 * likelihood.value,
-            "bic": np.log(likelihood.n_obs) * likelihood.n_parameters - 2 * likelihood.value,
-        }
-        return cls(
-            coef,
-            covariance.raw_root(),
-            estimable,
-            likelihood.df,
-            shared | statistics,
-            likelihood,
-            null_space=covariance.raw_null_space(),
-            unmeasured=np.zeros((len(coef), 0)),
-            df_residual=likelihood.n_obs - likelihood.n_parameters,
-        )
-
-    @property
-    def is_measured(self) -> Mask:
-        """Which coefficients have no part of their variance left out."""
-        left_out, measured = np.square(self.unmeasured), np.square(self.root)
-        return np.asarray(left_out.sum(axis=1) <= NEGLIGIBLE * measured.sum(axis=1))
-
-    def transformed(self, values: Floats, jacobian: Floats) -> "Estimates":
-        """Functions of the coefficients, with their covariance by the delta method."""
-        moves, rounding = jacobian @ self.null_space, np.abs(jacobian) @ np.abs(self.null_space)
-        moves[np.abs(moves) <= NEGLIGIBLE * rounding] = 0
-        # Release 0.1.0 kept no null space, so there any term that is NaN spoils the function.
-        is_free = moves.any(axis=1) if self.null_space.size else True
-        return replace(
-            self,
-            coef=values,
-            root=jacobian @ self.root,
-            estimable=~np.asarray(jacobian[:, ~self.estimable].any(axis=1) & is_free),
-            likelihood="for marginal effects or contrasts. Compare the models' own summaries.",
-            null_space=moves,
-            unmeasured=jacobian @ self.unmeasured,
-        )
-
-
-def quantile(df: float, level: float) -> float:
-    """The half-width of an interval of coverage `level`, in standard errors."""
-    return stdtrit(min(df, _NORMAL_DF), (1 + level) / 2)
-
-
 def tabulate(
     estimates: Estimates,
     names: Sequence[str],
-    request: Request,
-    subject: str,
-    profile: Floats | None = None,
-    remark: str = "",
-) -> Summary:
-    """The table that was requested.
-
-    `profile` has rows of statistics, lower ends and upper ends, to show in place of Wald's.
-    The title has the `subject`, then the covariance with any `remark` on it, then the tests.
-    """
-    n_clusters = estimates.n_clusters
-    if request.use_t is not None:
-        df = n_clusters - 1 if n_clusters else estimates.df_residual
-        estimates = replace(estimates, df=df if request.use_t else np.inf)
-    groups = f" over {n_clusters:,} groups" if n_clusters else ""
-    title = f"{subject}; {request.cov_type} covariance{groups}{remark}"
-    return _table(estimates, names, request.level, title, profile)
-
-
-def _table(
-    estimates: Estimates,
-    names: Sequence[str],
     level: float,
-    title: str,
-    profile: Floats | None = None,
-    value: float = 0.0,
+    subject: str,
+    profile: TermTests | None = None,
+    null_value: float = 0.0,
 ) -> Summary:
-    """Work out the tests against `value` and the intervals, and warn of terms that have none."""
-    labels, known, df = np.array(names, dtype=object), estimates.estimable, estimates.df
-    likelihood, n_clusters = estimates.likelihood, estimates.n_clusters
-    if not known.all():
+    """The table, with Wald's tests against `null_value`, or else with those of the `profile`."""
+    labels = np.array(names, dtype=object)
+    has_error = estimates.estimable & estimates.is_measured
+    if len(unknown := labels[~estimates.estimable]):
         warn(
-            f"The terms {listed(map(repr, labels[~known]))} cannot be estimated, and show NaN: "
+            f"The terms {listed(map(repr, unknown))} cannot be estimated, and show NaN: "
             f"{estimates.cause}"
         )
-    has_error = known & estimates.is_measured
-    if len(unmeasured := labels[known & ~has_error]):
+    if len(unmeasured := labels[estimates.estimable & ~has_error]):
         warn(f"The errors of {listed(map(repr, unmeasured))} show NaN: {_UNMEASURED}")
-    estimate = np.where(known, estimates.coef, np.nan)
+
+    estimate = np.where(estimates.estimable, estimates.coef, np.nan)
     covariance = np.where(np.outer(has_error, has_error), estimates.root @ estimates.root.T, np.nan)
     std_error = np.sqrt(np.diag(covariance))
+    df = estimates.df_of_terms(has_error)
     if profile is None:
-        half_width = quantile(df, level) * std_error
-        with np.errstate(divide="ignore", invalid="ignore"):
-            statistic = (estimate - value) / std_error
-        lower, upper = estimate - half_width, estimate + half_width
-        title += f"; {'z' if np.isinf(df) else 't'} tests, {100 * level:g}% intervals"
+        tests = wald_tests(estimate, std_error, df, level, null_value)
+        method = f"{'z' if np.isinf(estimates.df) else 't'} tests, {100 * level:g}% intervals"
     else:
-        statistic, lower, upper = profile
-        title += f"; likelihood-ratio tests, {100 * level:g}% profile intervals"
-    columns = estimate, std_error, statistic, 2 * stdtr(df, -np.abs(statistic)), lower, upper
-    statistics = {name: float(value) for name, value in estimates.statistics.items()}
-    basis = vars(estimates) | {
-        "level": level,
-        "df": float(df),
-        "most_restrictions": len(labels) if n_clusters is None else n_clusters - 1,
-        "likelihood": likelihood if isinstance(likelihood, str) else asdict(likelihood),
-        "profiled": profile is not None,
-    }
-    return Summary(labels, *columns, covariance, statistics, title, basis)
+        tests = profile
+        method = f"likelihood-ratio tests, {100 * level:g}% profile intervals"
+    return Summary(
+        names=labels,
+        estimate=estimate,
+        std_error=std_error,
+        statistic=tests.statistic,
+        p_value=p_values(tests.statistic, df),
+        lower=tests.lower,
+        upper=tests.upper,
+        covariance=covariance,
+        fit_statistics={name: float(value) for name, value in estimates.statistics.items()},
+        _title=f"{subject}; {method}",
+        _basis=_Basis(estimates, level, is_profiled=profile is not None),
+        df=df,
+    )
 
 
 def _formula(weights: Mapping[str, float]) -> str:

@@ -30,7 +30,7 @@ from ..base import (
 )
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS, check_n_terms
 from ..factorization.rounding import rounded_constants
-from ..inference.least_squares_mixin import LeastSquaresInference
+from ..inference.methods.least_squares import LeastSquaresInference
 from .lasso import Lasso
 from .solver import Solution, solve_cheaply, solve_statistics
 from .sufficient import SufficientStatistics, statistics_by_qr
@@ -151,6 +151,7 @@ class _LeastSquares(Estimator):
         self.intercept_: Any = solution.intercept
         self.rank_ = solution.rank
         self._k_, self._l1_ratio_ = float(k), float(self.l1_ratio if k > 0 else 0)
+        self._allows_for_bias_ = True
         self._has_factors_ = k > 0 and self.penalty_factor is not None
         self._store_statistics(solution.statistics)
         report_fit(self, k, solution.rounded_columns)

@@ -11,6 +11,7 @@ from ...core.design import Design
 from ...core.design.blocks import Scaling
 from ...core.design.moments import Moments
 from ...core.validation.targets import target_moments
+from ...core.validation.weights import is_weighted
 from ..factorization.qr import Factor, factor_of_rows, reduced_rows, triangle_of
 
 
@@ -20,6 +21,7 @@ class SufficientStatistics:
 
     `unexplained` is the part of each target's mean squared residual that `rows` no longer show.
     `n_rows` counts the rows of positive weight, and `log_weight` sums their weights' logarithms.
+    `is_weighted` says whether any weight was neither 0 nor 1.
     """
 
     columns: Moments
@@ -29,14 +31,23 @@ class SufficientStatistics:
     unexplained: Floats
     n_rows: int
     log_weight: float
+    is_weighted: bool
 
     @classmethod
     def of(
         cls, design: Design, targets: Moments, rows: Floats, unexplained: Floats
     ) -> "SufficientStatistics":
         weights = design.weights[design.weights > 0]
-        counts = len(weights), float(np.log(weights).sum())
-        return cls(design.moments, targets, design.scaling.intercept, rows, unexplained, *counts)
+        return cls(
+            columns=design.moments,
+            targets=targets,
+            intercept=design.scaling.intercept,
+            rows=rows,
+            unexplained=unexplained,
+            n_rows=len(weights),
+            log_weight=float(np.log(weights).sum()),
+            is_weighted=is_weighted(weights),
+        )
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "SufficientStatistics":
@@ -69,8 +80,16 @@ class SufficientStatistics:
         )
         rows, unexplained = _trimmed(rows, self.scaling.width)
         unexplained += sum(share * part.unexplained for part, share in parts)
-        counts = self.n_rows + other.n_rows, self.log_weight + other.log_weight
-        return SufficientStatistics(columns, targets, self.intercept, rows, unexplained, *counts)
+        return SufficientStatistics(
+            columns=columns,
+            targets=targets,
+            intercept=self.intercept,
+            rows=rows,
+            unexplained=unexplained,
+            n_rows=self.n_rows + other.n_rows,
+            log_weight=self.log_weight + other.log_weight,
+            is_weighted=self.is_weighted or other.is_weighted,
+        )
 
     def _rescaled(self, columns: Moments, targets: Moments) -> Floats:
         """`rows`, as they would be on the scaling of other moments."""

@@ -1,7 +1,7 @@
 """The logistic regression classifier."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -33,9 +33,9 @@ from ..base import (
 )
 from ..factorization.limits import check_n_terms
 from ..factorization.rounding import dependent_up_to_rounding, rounded_constants
-from ..inference.base import listed
-from ..inference.logistic import inference_state
-from ..inference.logistic_mixin import LogisticInference
+from ..inference.fits.logistic_record import record_of
+from ..inference.methods.logistic import LogisticInference
+from ..inference.terms import listed
 from ..newton.loop import Result
 from ..newton.penalty import PenaltyOptions
 from .losses import Loss, loss_for
@@ -291,7 +291,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         # A k that was chosen for separated classes plays no part in the summary.
         has_likelihood = k == 0 or divisors is not None
         has_summary = has_likelihood and not (self.positive or self._reweighted_)
-        self._inference_ = inference_state(solution) if has_summary else None
+        record = record_of(solution) if has_summary else None
+        self._inference_ = None if record is None else asdict(record)
         self.__dict__.pop("duality_gap_", None)
         if result.duality_gap is not None:
             self.duality_gap_ = result.duality_gap

@@ -10,17 +10,17 @@ from functools import partial
 
 import numpy as np
 
-from ...core.arrays import Floats, Mask, row_slices
-from ...core.design import Design, in_pieces
-from ...core.design.blocks import Block
-from ..factorization.limits import HUGE, ILL_CONDITIONED, NEGLIGIBLE
-from ..factorization.qr import factorize, triangle_of, triangular_inverse
-from ..logistic.curvature import inverse_root
-from ..logistic.losses import Loss, Softmax
-from ..logistic.objective import Objective, whitened_hessian
-from ..logistic.stopping import largest_moves
-from ..newton.loop import Result
-from .covariance import Covariance
+from ....core.arrays import Floats, Mask, row_slices
+from ....core.design import Design, in_pieces
+from ....core.design.blocks import Block
+from ...factorization.limits import HUGE, ILL_CONDITIONED, NEGLIGIBLE
+from ...factorization.qr import factorize, triangle_of, triangular_inverse
+from ...logistic.curvature import inverse_root
+from ...logistic.losses import Loss, Softmax
+from ...logistic.objective import Objective, whitened_hessian
+from ...logistic.stopping import largest_moves
+from ...newton.loop import Result
+from ..covariances.root import Covariance
 
 # A fit that has diverged has no curvature. This floor on the whitened root, and that of 1 / HUGE
 # on a row's curvature, give it standard errors that are enormous but finite.

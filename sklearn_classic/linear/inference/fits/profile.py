@@ -13,20 +13,20 @@ import numpy as np
 from scipy.optimize import brentq
 from sklearn.exceptions import ConvergenceWarning
 
-from ...core.arrays import Floats
-from ...core.reporting import warn
-from ...core.threads import single_threaded_blas
-from ..factorization.limits import HUGE, NEGLIGIBLE, SUM_ROUNDING
-from ..factorization.qr import factorize
-from ..logistic.curvature import ExactHessian
-from ..logistic.firth import FirthObjective, lowest_minimum
-from ..logistic.objective import Objective
-from ..newton.loop import Point, Result, newton
-from ..newton.penalty import Penalty
-from .base import listed
-from .covariance import raw_terms
-from .logistic import LogisticFit, TrainingRows
-from .summary import quantile
+from ....core.arrays import Floats
+from ....core.reporting import warn
+from ....core.threads import single_threaded_blas
+from ...factorization.limits import HUGE, NEGLIGIBLE, SUM_ROUNDING
+from ...factorization.qr import factorize
+from ...logistic.curvature import ExactHessian
+from ...logistic.firth import FirthObjective, lowest_minimum
+from ...logistic.objective import Objective
+from ...newton.loop import Point, Result, newton
+from ...newton.penalty import Penalty
+from ..covariances.root import raw_terms
+from ..hypotheses import TermTests, quantile
+from ..terms import listed
+from .logistic import LogisticFit, LogisticRows
 
 # Newton's decrement at which a refit stops: its likelihood is then right to 14 digits.
 # The ends of an interval are found to the same share of their distance.
@@ -159,16 +159,16 @@ class _Profile:
 
 @single_threaded_blas()
 def profile_terms(
-    fit: LogisticFit, rows: TrainingRows, level: float, names: Sequence[str]
-) -> Floats:
-    """Rows of signed statistics, lower ends and upper ends. It warns of refits that failed."""
+    fit: LogisticFit, rows: LogisticRows, level: float, names: Sequence[str]
+) -> TermTests:
+    """The test and the interval of each term. It warns of refits that failed."""
     curved = rows.design.reweighted(rows.design.weights * rows.terms.state)
     design, no_penalty = rows.design.rescaled(curved.scaling), Penalty.of(curved.scaling, 0.0)
     whole = Objective(design, rows.codes, fit.loss, no_penalty, factorize(curved), rows.offset)
     critical = quantile(np.inf, level)
     half_widths = critical * np.linalg.norm(fit.covariance.raw_root(), axis=1)
     table, failed = np.full((3, len(fit.terms)), np.nan), []
-    for index in np.flatnonzero(fit.estimable).tolist():
+    for index in np.flatnonzero(fit.record.estimable).tolist():
         profile = _Profile(fit, whole, index)
         ends = [profile.end(side * half_widths[index], critical) for side in (-1, 1)]
         table[:, index] = profile.statistic(), *ends
@@ -180,4 +180,4 @@ def profile_terms(
             "extreme outliers.",
             ConvergenceWarning,
         )
-    return table
+    return TermTests(*table)

@@ -3,17 +3,16 @@
 A root has the square root of the covariance's condition number, so no variance is lost to rounding.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import Floats, Mask, Matrix
-from ...core.design import Design
-from ...core.design.blocks import Block, Scaling
-from ..factorization.limits import NEGLIGIBLE, SUM_ROUNDING
-from ..factorization.qr import Factor
-from ..factorization.whitening import whitening
+from ....core.arrays import Floats, Mask, Matrix
+from ....core.design import Design
+from ....core.design.blocks import Block, Scaling
+from ...factorization.limits import NEGLIGIBLE, SUM_ROUNDING
+from ...factorization.qr import Factor
+from ...factorization.whitening import whitening
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,11 @@ class Covariance:
         """The root for raw coefficients: output by output, each with its intercept first."""
         return np.vstack([raw_terms(self.scaling, output) for output in self.root])
 
+    def with_raw_root(self, raw_root: Floats) -> "Covariance":
+        """Another covariance of one output, from its root for the raw coefficients."""
+        slopes = raw_root[int(self.scaling.intercept) :]
+        return replace(self, root=self.scaling.from_caller(slopes, raw_root[0])[None])
+
     def raw_null_space(self) -> Floats:
         """The null space for raw coefficients, in the order of `raw_root`."""
         null = raw_terms(self.scaling, self.null_space)
@@ -64,11 +68,6 @@ class Covariance:
     def _variances(self, Z: Floats) -> Floats:
         variances = np.square(Z @ self.root[0]).sum(axis=1)
         return np.where(is_undetermined(Z, self.null_space), np.inf, variances)
-
-
-def scores_and_variances(covariance: Covariance, model: Any, X: Matrix) -> Floats:
-    """A column for each of a linear model's scores, and a last one for their variance."""
-    return np.column_stack([X @ model.coef_.T + model.intercept_, covariance.score_variances(X)])
 
 
 def raw_terms(scaling: Scaling, theta: Floats) -> Floats:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Floats, Indices
-from ...core.design import Design
-from ..factorization.limits import NEGLIGIBLE
-from ..factorization.qr import factorize, triangle_of, triangular_inverse
-from ..least_squares.solver import solve_factored
-from .covariance import Covariance, is_undetermined
+from ....core.arrays import Floats, Indices
+from ....core.design import Design
+from ...factorization.limits import NEGLIGIBLE
+from ...factorization.qr import factorize, triangle_of, triangular_inverse
+from ...least_squares.solver import solve_factored
+from .root import Covariance, is_undetermined
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The covariance of the coefficients: the model's own, and the robust ones."""

@@ -1,0 +1,1 @@
+"""The public methods that the linear estimators inherit, such as `summary`."""
