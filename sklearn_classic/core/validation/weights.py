@@ -1,0 +1,16 @@
+"""What sample weights stand for. A fit may not care, but its standard errors do."""
+
+from .parameters import NONE, one_of
+
+# None means that the caller has not said, which will do for weights of 0 and 1.
+WEIGHTS = one_of("frequency", "precision", "sampling") | NONE
+
+
+def undeclared_weights_error(purpose: str, how: str = "Pass") -> ValueError:
+    """The refusal of `purpose` for a weighted fit. `how` is the words before ``weights=``."""
+    return ValueError(
+        f"{purpose} depends on what the weights of the fit are, and they are not all 0 or 1. "
+        f"{how} weights='frequency' if each counts identical observations, 'precision' if each "
+        "is the inverse of its row's variance, or 'sampling' if they are survey weights, so that "
+        "each row is one observation that stands for others in the population."
+    )
