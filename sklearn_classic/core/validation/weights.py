@@ -1,9 +1,17 @@
 """What sample weights stand for. A fit may not care, but its standard errors do."""
 
+import numpy as np
+
+from ..arrays import Floats
 from .parameters import NONE, one_of
 
 # None means that the caller has not said, which will do for weights of 0 and 1.
 WEIGHTS = one_of("frequency", "precision", "sampling") | NONE
+
+
+def is_weighted(weights: Floats) -> bool:
+    """Whether the kind of these weights matters. Those of 0 and 1 only choose rows."""
+    return bool(np.any((weights != 0) & (weights != 1)))
 
 
 def undeclared_weights_error(purpose: str, how: str = "Pass") -> ValueError:

@@ -22,11 +22,8 @@ from ...core.shuffles import in_one_row_order
 from ...core.validation.columns import as_frame
 from ...core.validation.targets import check_row_values, check_weights, in_memory
 from ..factorization.limits import ROUNDING
-from .base import Request, column_names
-from .covariance import is_undetermined
-from .logistic_mixin import LogisticInference
-from .summarize import naming_target_encoders, unwrap_linear
-from .summary import Estimates, Summary, tabulate
+from .estimates import Estimates
+from .summary import Summary
 
 # Doubling the step halves the difference quotient of a jump, and leaves that of a slope. A change
 # of more than this share marks a jump.

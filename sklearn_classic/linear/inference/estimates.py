@@ -87,7 +87,8 @@ class Estimates:
         """Each term's degrees of freedom. NaN where it has no standard error."""
         df = np.where(has_error, self.df, np.nan)
         if self.satterthwaite is not None:
-            df[has_error] = [self.satterthwaite.df([term], 1) for term in np.flatnonzero(has_error)]
+            for term in np.flatnonzero(has_error).tolist():
+                df[term] = self.satterthwaite.df([term], rank=1)
         return df
 
     def joint_test(self, terms: Indices, rank: int) -> JointTest:

@@ -12,7 +12,6 @@ from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 from ...core.arrays import Floats
 from ..factorization.limits import ROUNDING, SUM_ROUNDING
 
-
 # Some releases of SciPy have no t quantile at infinity; this far out it is the normal one.
 _NORMAL_DF = 1e10
 

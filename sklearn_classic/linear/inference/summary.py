@@ -343,8 +343,9 @@ def tabulate(
 
 def _formula(weights: Mapping[str, float]) -> str:
     """A linear combination as text, such as "a - 2*b"."""
-    terms = [
-        f"{'-' if weight < 0 else '+'} {f'{abs(weight):g}*' * (abs(weight) != 1)}{name}"
-        for name, weight in weights.items()
-    ]
+    terms = []
+    for name, weight in weights.items():
+        sign = "-" if weight < 0 else "+"
+        factor = "" if abs(weight) == 1 else f"{abs(weight):g}*"
+        terms.append(f"{sign} {factor}{name}")
     return " ".join(terms).removeprefix("+ ")

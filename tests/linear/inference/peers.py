@@ -9,8 +9,11 @@ from numpy.testing import assert_allclose
 
 from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
 
-COVARIANCES = ["nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"]
+COVARIANCES = ["nonrobust", "HC0", "HC1", "HC2", "HC3", "CR1"]
 each_covariance = pytest.mark.parametrize("cov_type", COVARIANCES)
+each_clustered = pytest.mark.parametrize("cov_type", ["CR1", "cluster"])
+# With CR2, which statsmodels lacks.
+every_covariance = pytest.mark.parametrize("cov_type", [*COVARIANCES, "cluster"])
 each_model = pytest.mark.parametrize("kind", [LeastSquaresRegressor, LogisticClassifier])
 
 
@@ -21,8 +24,10 @@ def clusters(n_rows):
 def summarised(model, cov_type, *data, **options):
     """The summary of a fit that has been through a pickle, after a pickle of its own."""
     model = pickle.loads(pickle.dumps(model.fit(*data)))
-    if cov_type == "cluster":
+    if cov_type in ("cluster", "CR1"):
         options.setdefault("groups", clusters(len(data[1])))
+    if len(data) > 2:
+        options.setdefault("weights", "frequency")
     summary = model.summary(
         *(() if cov_type == "nonrobust" else data), cov_type=cov_type, **options
     )
@@ -32,8 +37,11 @@ def summarised(model, cov_type, *data, **options):
 def fitted(peer, cov_type="nonrobust", groups=None):
     """statsmodels' fit under the same covariance."""
     options = {} if isinstance(peer, sm.WLS) else {"disp": False, "tol": 1e-12}
-    if cov_type == "cluster":
+    if cov_type == "CR1":
+        cov_type = "cluster"
         options["cov_kwds"] = {"groups": clusters(len(peer.endog)) if groups is None else groups}
+    if cov_type != "nonrobust":
+        options["use_t"] = True
     return peer.fit(cov_type=cov_type, **options)
 
 

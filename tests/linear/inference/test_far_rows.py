@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
 
-from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
+from sklearn_classic import LeastSquaresRegressor, LogisticClassifier, marginal_effects
 
 from ..problems import classification
 from .peers import clusters, each_covariance, summarised
@@ -35,15 +35,15 @@ def exact_inverse(matrix):
 
 
 @each_distance
-@pytest.mark.parametrize("cov_type", ["nonrobust", "HC3", "cluster"])
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC3", "CR1", "cluster"])
 @pytest.mark.parametrize("pattern", [[[1, 0]], [[1, 1]], [[1, 0], [1, 0], [0, 1]]])
 def test_rows_far_on_their_correct_side_add_nothing(far, cov_type, pattern):
     X, y = ordinary_rows()
     expected, n = summarised(LogisticClassifier(), cov_type, X, y), 200 + len(pattern)
     X, y = np.r_[X, far * np.array(pattern)], np.r_[y, [True] * len(pattern)]
-    options = {"groups": np.resize(clusters(200), n)} if cov_type == "cluster" else {}
+    options = {"groups": np.resize(clusters(200), n)} if cov_type in ("CR1", "cluster") else {}
     found = summarised(LogisticClassifier(), cov_type, X, y, **options)
-    correction = (n - 1) / (n - 3) / (199 / 197) if options else 1
+    correction = (n - 1) / (n - 3) / (199 / 197) if cov_type == "CR1" else 1
     assert_allclose(found.covariance, expected.covariance * correction, rtol=1e-6)
 
 
@@ -55,7 +55,7 @@ def test_nor_do_they_change_intervals_effects_influence_or_profiles(far, contain
     model, alone = LogisticClassifier().fit(rows, labels), LogisticClassifier().fit(X, y)
     assert_allclose(model.predict_interval(X), alone.predict_interval(X), rtol=1e-6)
     assert_allclose(
-        model.marginal_effects(rows).statistic, alone.marginal_effects(X).statistic, 1e-6
+        marginal_effects(model, rows).statistic, marginal_effects(alone, X).statistic, 1e-6
     )
     for name, values in model.influence(rows, labels).items():
         assert_allclose(values, np.r_[alone.influence(X, y)[name], 0], rtol=1e-5)
@@ -109,18 +109,16 @@ def test_least_squares_equals_rational_arithmetic(cov_type, far, rtol, on_the_li
     residuals, rest = exact(y) - A @ (moves.T @ exact(y)), 1 - (moves * A).sum(axis=1)
     variances = np.diag(bread).astype(float) * float(residuals @ residuals) / 28
     moves = (moves * residuals[:, None]).astype(float)
-    if cov_type == "cluster":
+    if cov_type == "CR1":
         sums = [moves[clusters(31) == group].sum(axis=0) for group in set(clusters(31))]
         variances = np.square(sums).sum(axis=0) * len(sums) / (len(sums) - 1) * 30 / 28
     elif cov_type != "nonrobust":
         divisors = {"HC0": 1, "HC1": 28 / 31, "HC2": rest, "HC3": rest**2}[cov_type]
         variances = (np.square(moves.T) / np.asarray(divisors, float)).sum(axis=1)
-    if cov_type == "cluster":
+    if cov_type == "CR1":
         # The far row alone decides its column's slope, so no other cluster measures that noise.
         variances[1] = np.nan
-    with (
-        pytest.warns(UserWarning, match="'x0' show NaN") if cov_type == "cluster" else nullcontext()
-    ):
+    with pytest.warns(UserWarning, match="'x0' show NaN") if cov_type == "CR1" else nullcontext():
         summary = summarised(LeastSquaresRegressor(), cov_type, X, y)
     assert_allclose(summary.std_error, np.sqrt(variances), rtol=rtol)
     studentized = residuals.astype(float) / np.sqrt(

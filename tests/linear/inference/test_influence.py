@@ -42,12 +42,12 @@ def test_logistic_regression_agrees_with_statsmodels(container):
 def test_a_weight_counts_rows(kind):
     X, y, weights = classification()
     rows = np.arange(200).repeat(weights)
-    weighted = kind().fit(X, y, weights).influence(X, y, weights)
+    weighted = kind().fit(X, y, weights).influence(X, y, weights, weights="frequency")
     for name, values in kind().fit(X[rows], y[rows]).influence(X[rows], y[rows]).items():
         assert_allclose(weighted[name][rows], values, rtol=1e-6)
         assert_allclose(weighted[name][weights == 0], np.nan if "residual" in name else 0)
     with pytest.raises(ValueError, match="influence needs the same X, y and sample_weight"):
-        kind().fit(X, y, weights).influence(X, y)
+        kind().fit(X, y, weights).influence(X, y, weights="frequency")
 
 
 def test_a_category_of_one_row_has_leverage_1_and_no_hc3():

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn.exceptions import NotFittedError
 
-from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
+from sklearn_classic import LeastSquaresRegressor, LogisticClassifier, marginal_effects
 
 from ..problems import classification, in_raw_units, regression
 from .peers import COVARIANCES, clusters, fitted
@@ -22,14 +22,18 @@ def test_intervals_agree_with_statsmodels(kind):
     assert_allclose(bounds, np.stack([expected, 2 * expected], axis=1))
 
 
-def test_a_penalised_interval_is_that_of_the_linear_smoother():
-    X, y, _ = regression()
-    rows = sm.add_constant(X)
-    hat = rows @ np.linalg.solve(rows.T @ rows + 60 * np.diag([0, 1, 1, 1, 1]), rows.T)
-    freedom = np.sum((np.eye(60) - hat) ** 2)
-    error = np.sqrt(np.sum((y - hat @ y) ** 2) / freedom * np.sum(hat**2, axis=1))
-    expected = np.transpose(stats.t.interval(0.95, freedom, hat @ y, error))
-    assert_allclose(LeastSquaresRegressor(1.0).fit(X, y).predict_interval(X), expected)
+@pytest.mark.parametrize("shape", [(60, 4), (12, 30)])
+def test_a_ridges_interval_is_that_of_the_posterior(shape):
+    X, y, _ = regression(0, *shape)
+    X[:, 1] = 100 * X[:, 0]
+    rows, queries = sm.add_constant(X), sm.add_constant(X[:5] + np.cos(np.arange(shape[1])))
+    inverse = np.linalg.inv(rows.T @ rows + len(y) * np.diag([0] + [1] * shape[1]))
+    hat = rows @ inverse @ rows.T
+    freedom = np.sum((np.eye(len(y)) - hat) ** 2)
+    variances = np.sum((y - hat @ y) ** 2) / freedom * np.diag(queries @ inverse @ queries.T)
+    expected = stats.t.interval(0.95, freedom, queries @ inverse @ rows.T @ y, np.sqrt(variances))
+    found = LeastSquaresRegressor(1.0).fit(X, y).predict_interval(queries[:, 1:])
+    assert_allclose(found, np.transpose(expected), rtol=1e-6)
 
 
 def test_an_interval_is_infinite_where_the_data_say_nothing():
@@ -65,7 +69,8 @@ def test_the_interval_of_a_probability_agrees_with_statsmodels(has_offset):
     expected = peer.get_prediction(sm.add_constant(X), offset=offset).conf_int(alpha=0.1)
     for rows in (X, sparse.csr_array(X), in_raw_units(X)):
         model = LogisticClassifier().fit(rows, y, weights, offset=offset)
-        assert_allclose(model.predict_interval(rows, 0.9, offset=offset), expected, rtol=1e-7)
+        found = model.predict_interval(rows, 0.9, offset=offset, weights="frequency")
+        assert_allclose(found, expected, rtol=1e-7)
 
 
 def test_a_probability_is_unbounded_where_the_data_say_nothing():
@@ -82,10 +87,19 @@ def test_marginal_effects_agree_with_statsmodels(cov_type, intercept):
     groups, rows = clusters(200), np.arange(200).repeat(weights)
     peer = sm.Logit(y[rows], sm.add_constant(X[rows]) if intercept else X[rows])
     expected = fitted(peer, cov_type, groups[rows]).get_margeff()
-    options = {"cov_type": cov_type, "groups": groups if cov_type == "cluster" else None}
+    options = {"cov_type": cov_type, "groups": groups if cov_type == "CR1" else None}
     model = LogisticClassifier(fit_intercept=intercept).fit(X, y, weights)
     for container in (np.asarray, sparse.csr_array):
-        effects = model.marginal_effects(container(X), y, weights, level=0.9, **options)
+        effects = marginal_effects(
+            model,
+            container(X),
+            y,
+            sample_weight=weights,
+            weights="frequency",
+            level=0.9,
+            use_t=False,
+            **options,
+        )
         assert effects.names.tolist() == ["x0", "x1", "x2"]
         assert_allclose(effects.estimate, expected.margeff, rtol=1e-7)
         assert_allclose(effects.covariance, expected.margeff_cov, rtol=1e-6)
@@ -100,11 +114,11 @@ def test_marginal_effects_are_the_mean_slopes_on_any_rows_in_any_units():
         model.predict_proba(X[:9] + step, offset=offset[:9])[:, 1] for step in (*steps, *-steps)
     ]
     slopes = (np.mean(rises[:3], axis=1) - np.mean(rises[3:], axis=1)) / 2e-6
-    effects = model.marginal_effects(X[:9], offset=offset[:9])
+    effects = marginal_effects(model, X[:9], offset=offset[:9])
     assert_allclose(effects.estimate, slopes, rtol=1e-6)
     raw = in_raw_units(X)
-    other = (
-        LogisticClassifier().fit(raw, y, offset=offset).marginal_effects(raw[:9], offset=offset[:9])
+    other = marginal_effects(
+        LogisticClassifier().fit(raw, y, offset=offset), raw[:9], offset=offset[:9]
     )
     assert_allclose(other.statistic, effects.statistic, rtol=1e-7)
 
@@ -113,8 +127,9 @@ def test_marginal_effects_are_the_mean_slopes_on_any_rows_in_any_units():
 def test_what_does_not_hold_is_refused_by_name(method):
     X, y, _ = classification()
     data = (X, y) if method == "influence" else (X,)
+    report = getattr(LogisticClassifier, method, marginal_effects)
     with pytest.raises(NotFittedError):
-        getattr(LogisticClassifier(), method)(*data)
+        report(LogisticClassifier(), *data)
     for model, words in [
         (LogisticClassifier(0.1).fit(X, y), f"penalty.*k=0 for {method}"),
         (LogisticClassifier(C=1.0).fit(X, y), f"penalty.*k=0 for {method}"),
@@ -122,7 +137,7 @@ def test_what_does_not_hold_is_refused_by_name(method):
         (LogisticClassifier().fit(X, np.arange(200) % 3), f"{method} is for two classes"),
     ]:
         with pytest.raises(ValueError, match=words):
-            getattr(model, method)(*data)
+            report(model, *data)
 
 
 def test_the_lasso_has_no_bands():

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
+from sklearn_classic import LeastSquaresRegressor, LogisticClassifier, marginal_effects
 
 from ..problems import classification, in_raw_units, regression
 from .peers import each_covariance, each_model, fitted, peer_of, summarised
@@ -22,12 +22,12 @@ def test_walds_test_agrees_with_statsmodels_in_any_units(kind, cov_type):
     for rows in (X, in_raw_units(X)):
         result = summarised(kind(), cov_type, rows, y).test(["x0", "x2"])
         assert as_tuple(result) == (peer.statistic, peer.pvalue, 2)
-        assert result.df_denominator == (196 if peer.distribution == "F" else None)
+        assert result.df_denominator == (peer.df_denom if peer.distribution == "F" else None)
 
 
 @each_model
 def test_the_test_of_one_term_is_that_of_the_table(kind):
-    summary = kind().fit(*classification()).summary()
+    summary = kind().fit(*classification()).summary(weights="frequency")
     assert as_tuple(summary.test("x1")) == (summary.statistic[2] ** 2, summary.p_value[2], 1)
 
 
@@ -84,7 +84,9 @@ def test_the_f_test_of_nested_fits_agrees_with_statsmodels(weights):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_likelihood_ratio_test_agrees_with_statsmodels(n_classes):
     X, y, w = classification(n_classes=n_classes)
-    larger, smaller = [LogisticClassifier().fit(X[:, :n], y, w).summary() for n in (3, 1)]
+    larger, smaller = [
+        LogisticClassifier().fit(X[:, :n], y, w).summary(weights="frequency") for n in (3, 1)
+    ]
     rows, df = np.arange(200).repeat(w), 2 * (n_classes - 1)
     llf = [fitted(sm.MNLogit(y[rows], sm.add_constant(X[rows, :n]))).llf for n in (3, 1)]
     ratio = 2 * (llf[0] - llf[1])
@@ -106,7 +108,7 @@ def test_comparisons_that_do_not_hold_are_refused(kind):
         (kind().fit(noise, y).summary(), larger, "not nested"),
         (summarised(kind(), "HC3", X, y), smaller, "cov_type='HC3'. Use test"),
         (larger, LogisticClassifier(firth=True).fit(X, y).summary(), "firth=True"),
-        (larger, LogisticClassifier().fit(X, y).marginal_effects(X), "marginal effects"),
+        (larger, marginal_effects(LogisticClassifier().fit(X, y), X), "marginal effects"),
     ]:
         with pytest.raises(ValueError, match=words):
             first.compare(second)

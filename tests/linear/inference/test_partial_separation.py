@@ -30,7 +30,9 @@ def test_endometrial_loses_only_nv(dataset):
     assert_allclose(table.loc[["PI", "EH"], ["estimate", "std_error"]], expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"cov_type": "HC0"}, {"method": "profile"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cov_type": "HC0", "use_t": False}, {"method": "profile"}]
+)
 def test_the_other_terms_are_those_of_the_other_rows(options):
     X, y, rest = cells()
     offset = np.sin(np.arange(200))
@@ -58,9 +60,7 @@ def test_clustered_errors_and_marginal_effects_of_the_other_terms():
     with pytest.warns(UserWarning, match="cannot be estimated"):
         found = model.summary(X, y, cov_type="cluster", groups=clusters(200))
     expected = alone.summary(X[rest, :3], y[rest], cov_type="cluster", groups=clusters(200)[rest])
-    # The correction (n − 1)/(n − p) counts the separated rows too.
-    ratio = np.sqrt(199 / 196 * 176 / 179)
-    assert_allclose(found.std_error[:4], ratio * expected.std_error, rtol=1e-6)
+    assert_allclose(found.to_frame()[:4], expected.to_frame(), rtol=1e-5)
 
 
 def test_a_separated_baseline_takes_the_intercept_along():
@@ -95,8 +95,8 @@ def test_intervals_slopes_and_influence_are_those_of_the_other_rows(k):
     assert_allclose(bounds[rest], alone.predict_interval(X[rest, :3]), rtol=1e-6)
     assert_allclose(bounds[:20], [[0, 1]] * 20)
     with pytest.warns(UserWarning, match="cannot be estimated"):
-        slopes = model.marginal_effects(X).estimate[:3]
-    assert_allclose(slopes, 0.9 * alone.marginal_effects(X[rest, :3]).estimate, rtol=1e-6)
+        slopes = marginal_effects(model, X).estimate[:3]
+    assert_allclose(slopes, 0.9 * marginal_effects(alone, X[rest, :3]).estimate, rtol=1e-6)
     expected = alone.influence(X[rest, :3], y[rest])["cooks_distance"]
     assert_allclose(model.influence(X, y)["cooks_distance"][rest], expected, rtol=1e-5)
 

@@ -14,7 +14,15 @@ from sklearn_classic import LeastSquaresRegressor, LogisticClassifier
 from sklearn_classic.exceptions import SeparationWarning
 
 from ..problems import classification, in_raw_units, regression
-from .peers import assert_agrees, clusters, each_covariance, each_model, fitted, summarised
+from .peers import (
+    assert_agrees,
+    clusters,
+    each_covariance,
+    each_model,
+    every_covariance,
+    fitted,
+    summarised,
+)
 
 
 @each_covariance
@@ -46,11 +54,11 @@ def test_logit_and_mnlogit(cov_type, peer, n_classes, shape):
 
 
 @each_model
-@each_covariance
+@every_covariance
 def test_weights_count_rows_and_sparse_rows_equal_dense_ones(kind, cov_type):
     X, y, weights = classification()
     X[X < 0] = 0
-    options = {"groups": clusters(200).repeat(weights)} if cov_type == "cluster" else {}
+    options = {"groups": clusters(200).repeat(weights)} if cov_type in ("cluster", "CR1") else {}
     repeated = summarised(kind(), cov_type, X.repeat(weights, 0), y.repeat(weights), **options)
     weighted = summarised(kind(), cov_type, sparse.csr_array(X), y, weights)
     assert_allclose(weighted.to_frame(), repeated.to_frame(), rtol=1e-6)
@@ -58,7 +66,7 @@ def test_weights_count_rows_and_sparse_rows_equal_dense_ones(kind, cov_type):
 
 
 @each_model
-@each_covariance
+@every_covariance
 def test_the_tests_of_slopes_are_the_same_in_any_units(kind, cov_type):
     X, y, _ = classification()
     expected = summarised(kind(), cov_type, X, y).statistic[1:]
@@ -66,7 +74,7 @@ def test_the_tests_of_slopes_are_the_same_in_any_units(kind, cov_type):
 
 
 @each_model
-@each_covariance
+@every_covariance
 def test_a_full_one_hot_encoding_shows_nan_and_spares_the_other_terms(kind, cov_type):
     X, y, _ = classification()
     X = pd.DataFrame(np.c_[X, np.eye(3)[np.arange(200) % 3]], columns=[*"xyz", *"abc"])
@@ -166,25 +174,28 @@ def test_clusters_may_have_any_labels_and_are_refused_if_they_cannot_serve(kind)
     with pytest.raises(ValueError, match="groups is for cov_type='cluster'"):
         model.summary(X, y, groups=groups)
     with pytest.raises(ValueError, match="too few clusters: 1"):
-        kind().fit(X, y, weights).summary(X, y, weights, cov_type="cluster", groups=weights > 0)
+        summarised(kind(), "cluster", X, y, weights, groups=weights > 0)
 
 
-@pytest.mark.parametrize("cov_type", ["nonrobust", "HC0", "cluster"])
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC0", "CR1"])
 def test_an_offset_agrees_with_statsmodels(cov_type):
     X, y, weights = classification()
     offset, groups = np.sin(np.arange(200)) + X[:, 0] ** 2 / 4, clusters(200)
     model = LogisticClassifier().fit(X, y, weights, offset=offset)
     data = {} if cov_type == "nonrobust" else {"X": X, "y": y, "sample_weight": weights}
     data |= {"offset": offset} if data else {}
-    data |= {"groups": groups} if cov_type == "cluster" else {}
-    summary, rows = model.summary(cov_type=cov_type, **data), np.arange(200).repeat(weights)
+    data |= {"groups": groups} if cov_type == "CR1" else {}
+    summary, rows = (
+        model.summary(cov_type=cov_type, weights="frequency", **data),
+        np.arange(200).repeat(weights),
+    )
     peer = sm.GLM(y[rows], sm.add_constant(X[rows]), sm.families.Binomial(), offset[rows])
     peer = fitted(peer, cov_type, groups[rows])
     assert_allclose(summary.covariance, peer.cov_params(), rtol=1e-6)
     found = [summary.fit_statistics[name] for name in ("deviance", "null_deviance", "bic")]
     assert_allclose(found, [peer.deviance, peer.null_deviance, peer.bic_llf])
     with pytest.raises(ValueError, match="sample_weight and offset"):
-        model.summary(X, y, weights, cov_type="HC0")
+        model.summary(X, y, weights, cov_type="HC0", weights="frequency")
 
 
 @each_model
@@ -206,9 +217,10 @@ def test_a_fit_whose_summary_is_refused_keeps_no_square_matrix():
 
 
 @each_model
-@pytest.mark.parametrize("cov_type", ["HC3", "cluster"])
+@pytest.mark.parametrize("cov_type", ["HC3", "CR1", "cluster"])
 def test_dask_chunks_give_the_summary_of_the_rows_in_memory(kind, cov_type):
     X, y, weights = classification()
     lazy = da.from_array(X, chunks=(70, 3))
     found, expected = [summarised(kind(), cov_type, rows, y, weights) for rows in (lazy, X)]
     assert_allclose(found.covariance, expected.covariance, rtol=1e-6)
+    assert_allclose(found.df, expected.df, rtol=1e-6)

@@ -10,12 +10,12 @@ changes no result. So QR factorisation first cuts each cluster to about as many 
 columns, and no matrix is as large as a cluster's size squared.
 
 Rows are weighted by the roots of their frequencies or precisions, as in weighted least squares.
-Survey weights say nothing of the noise, so under them it is the unweighted rows that have variance 1.
+Survey weights say nothing of the noise, so under them the unweighted rows have variance 1.
 """
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -102,7 +102,7 @@ def _reduced(codes: Indices, table: Floats) -> Iterator[_Stack]:
     for size in np.unique(sizes):
         of_size = np.flatnonzero(sizes == size)
         for batch in row_slices(len(of_size), size * n_columns):
-            values = table[order[starts[of_size[batch], None] + np.arange(size)]]
+            values: Any = table[order[starts[of_size[batch], None] + np.arange(size)]]
             if size > n_columns:
                 values = np.linalg.qr(values, mode="r")
             yield _Stack(clusters[of_size[batch]], values)

@@ -33,8 +33,8 @@ class Satterthwaite:
     """
 
     terms: Floats
-    adjusted: list[Floats]
-    factors: list[Floats]
+    adjusted: Sequence[Floats]
+    factors: Sequence[Floats]
     signs: Floats
 
     def transformed(self, jacobian: Floats) -> "Satterthwaite":

@@ -71,7 +71,7 @@ class Smoother:
 
 
 def _posterior_root(factor: Factor, T: Floats, k: float) -> Floats:
-    """A root of (ZᵀWZ + penalty)⁻¹. T lacks the directions that no row sees: they keep the prior."""
+    """A root of (ZᵀWZ + penalty)⁻¹. T lacks what no row sees, which keeps its prior."""
     null_space = factor.null_space()
     if null_space.size == 0:
         return T
@@ -133,7 +133,7 @@ class LeastSquaresFit:
             raise other_rows_error(purpose)
         residuals = targets[:, 0] - raw_scores(design, self.coef, self.intercept)
         # Equal means do not show that X and y are in the same order. Equal residuals do.
-        if not self._has_fitted_squares(weights @ residuals**2):
+        if not self._has_fitted_squares(float(weights @ residuals**2)):
             raise other_rows_error(purpose)
         leverage = leverage_of(design, weights, self.covariance, residuals)
         return LeastSquaresRows(

@@ -84,7 +84,7 @@ def record_of(solution: Solution) -> LogisticRecord | None:
     covariance, estimable, mean_loss = covariance_at(rest.objective, rest.result)
     record = LogisticRecord(
         columns=design.moments,
-        class_totals=np.bincount(objective.codes, design.weights),
+        class_totals=np.bincount(objective.codes, design.weights).astype(float),
         is_weighted=is_weighted(design.weights),
         scaling=covariance.scaling,
         root=covariance.root * np.sqrt(design.total_weight),

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from ....core.arrays import Floats, Indices, Matrix
+from ....core.arrays import Indices, Matrix
 from ....core.design.moments import Moments
 from ..covariances.root import Covariance
 from ..covariances.rows import TrainingRows

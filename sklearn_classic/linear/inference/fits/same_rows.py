@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....core.arrays import Data, Floats, Matrix
+from ....core.arrays import Floats
 from ....core.design.moments import Moments
 from ...factorization.limits import NEGLIGIBLE, SUM_ROUNDING
 

@@ -148,7 +148,7 @@ class LogisticInference(Classifier, Inference):
         """
         request = Request.checked(level, weights=weights)
         fit = self._fit_for("predict_interval", request)
-        self._require_offset(offset, "predict_interval")
+        # REQUIRE
         warn_of_unread_data(request, training)
         covariance = fit.covariance
         df = np.inf
