@@ -12,6 +12,7 @@ from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.parameters import FRACTION, NON_NEGATIVE, NONE, Rule, integer, one_of
 from ..core.validation.targets import check_targets, check_weights
+from ..core.validation.weights import WEIGHTS, undeclared_weights_error
 from .inference.uncertainty import Estimate, Uncertainty
 from .interpolation.refinement import MOST_EXACT_ROWS
 from .neighbourhood import LocalEstimator
@@ -32,11 +33,14 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         "noise": one_of("auto", "constant", "local"),
         "k": NON_NEGATIVE | NONE,
         "surface": one_of("auto", "exact", "interpolate"),
-        "weights": one_of("frequency", "precision"),
+        "weights": WEIGHTS,
     }
+    # What the weights of the fit are; None if that matters and was not said. The value here serves
+    # an old pickle of a subclass whose `__setstate__` skips the migrations.
+    _weight_kind_: str | None = "frequency"
 
     def __init__(
-        self, *, robust_iter: int, noise: str, surface: str, weights: str, **shared: Any
+        self, *, robust_iter: int, noise: str, surface: str, weights: str | None, **shared: Any
     ) -> None:
         super().__init__(**shared)
         self.robust_iter = robust_iter
@@ -64,8 +68,9 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             self._set_uncertainties(noise, self.__dict__.pop("_allows_for_bias_"))
 
     def _set_uncertainties(self, noise: str, allows_for_bias: bool) -> None:
+        is_survey = self._weight_kind_ == "sampling" and self._rows_.precisions is not None
         self._uncertainties_ = [
-            Uncertainty(surface, noise, allows_for_bias) for surface in self._surfaces_
+            Uncertainty(surface, noise, allows_for_bias, is_survey) for surface in self._surfaces_
         ]
 
     def predict(self, X: Data, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
@@ -86,6 +91,7 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         queries = self._queries(X)
         if not return_std:
             return self._predictions(self._values(queries))
+        self._require_weight_kind("The standard error")
         mean = self._estimate(self._uncertainties_of_mean(), queries)
         # An error that allows for bias comes from another fit, whose values are not the model's.
         values = self._values(queries) if self._uncertainties_[0].allows_for_bias else mean.value
@@ -106,7 +112,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             The probability that each interval covers what it is for.
         kind : {"confidence", "prediction"}, default="confidence"
             An interval for the mean of y, or for one new observation of it. Under
-            ``weights="precision"`` that observation has the rows' mean precision.
+            ``weights="precision"`` that observation has the rows' mean precision; under
+            ``"sampling"`` it is drawn from the population.
 
         Returns
         -------
@@ -116,12 +123,15 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         FRACTION.check("level", level)
         one_of("confidence", "prediction").check("kind", kind)
         queries = self._queries(X)
+        self._require_weight_kind("The band")
         mean = self._estimate(self._uncertainties_of_mean(), queries)
         held = mean.interval(level)
         allows_for_bias = self._uncertainties_[0].allows_for_bias
         if kind == "prediction":
             # The fit's own residuals hold its bias, so their variance already allows for it.
-            own = self._estimate(self._uncertainties_, queries) if allows_for_bias else mean
+            own = mean
+            if allows_for_bias or self._weight_kind_ == "sampling":
+                own = self._estimate(self._uncertainties_, queries, of_new_row=True)
             held += own.interval(level, of_new_row=True)
         elif allows_for_bias:
             held.append(self._values(queries))
@@ -156,23 +166,31 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
 
             - ``"effective_df"``: the trace of the smoother, its count of parameters.
             - ``"residual_df"``: the degrees of freedom left for the noise.
-            - ``"residual_std"``: the estimate of the noise's standard deviation, at weight 1.
+            - ``"residual_std"``: the estimate of the noise's standard deviation. Under
+              precision weights it is that at weight 1.
             - ``"loo_mse"``: the mean squared leave-one-out error.
         """
         check_is_fitted(self)
+        self._require_weight_kind("The noise in diagnostics()")
         trace, df, variance, loo = np.hstack(
             [part.diagnostics(self._options) for part in self._uncertainties_]
         )
         _warn_of_no_freedom(df)
+        if self._weight_kind_ != "sampling":
+            variance = variance * self._rows_.mean_precision
         with np.errstate(over="ignore"):
             loo = loo * self._units_.y_scale * self._units_.y_scale
         figures = {
             "effective_df": trace,
             "residual_df": df,
-            "residual_std": np.sqrt(variance * self._rows_.mean_precision) * self._units_.y_scale,
+            "residual_std": np.sqrt(variance) * self._units_.y_scale,
             "loo_mse": loo,
         }
         return {name: float(f[0]) if self._is_vector_ else f for name, f in figures.items()}
+
+    def _require_weight_kind(self, purpose: str) -> None:
+        if self._weight_kind_ is None:
+            raise undeclared_weights_error(purpose, "Fit the model again with")
 
     def _neighbour_weights(self, query: Data) -> tuple[Floats, Floats]:
         """The distinct training rows, and their weights in the first target's fit at one row."""
@@ -182,6 +200,9 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         """Store the distinct rows of a checked X, and their units."""
         y = check_targets(y, len(X), multi_output=True)
         self._is_vector_ = y.ndim == 1
+        self._weight_kind_ = self.weights
+        if self.weights is None and np.isin(check_weights(sample_weight, len(X)), (0, 1)).all():
+            self._weight_kind_ = "frequency"
         self._set_rows(self._distinct_rows(X, y, sample_weight))
         if self.robust_iter:
             self._refuse_two_valued_targets()
@@ -194,7 +215,7 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
     def _distinct_rows(
         self, X: Floats, y: Floats, sample_weight: Data, groups: Indices | None = None
     ) -> Rows:
-        as_precisions = self.weights == "precision" and sample_weight is not None
+        as_precisions = self.weights in ("precision", "sampling") and sample_weight is not None
         weights = check_weights(sample_weight, len(X))
         return distinct_rows(X, y.reshape(len(y), -1), weights, as_precisions, groups)
 
@@ -211,7 +232,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             self._surfaces_ = [Surface.fit(sample, model, self._interpolates, options)]
         noise = self.noise
         if noise == "auto":
-            noise = "constant" if self._is_bandwidth_given else "local"
+            is_textbook = self._is_bandwidth_given and self._weight_kind_ != "sampling"
+            noise = "constant" if is_textbook else "local"
         self._set_uncertainties(noise, allows_for_bias=not self._is_bandwidth_given)
 
     def _refuse_two_valued_targets(self) -> None:
@@ -266,9 +288,11 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
     def _uncertainties_of_mean(self) -> list[Uncertainty]:
         return [part.of_mean(self._options) for part in self._uncertainties_]
 
-    def _estimate(self, uncertainties: list[Uncertainty], queries: Floats) -> Estimate:
+    def _estimate(
+        self, uncertainties: list[Uncertainty], queries: Floats, of_new_row: bool = False
+    ) -> Estimate:
         """The estimates of all targets, side by side."""
-        parts = [part.at(queries, self._options) for part in uncertainties]
+        parts = [part.at(queries, self._options, of_new_row) for part in uncertainties]
         estimate = Estimate(*map(np.hstack, zip(*parts, strict=True)))
         _warn_of_no_freedom(estimate.df)
         return estimate
@@ -278,6 +302,6 @@ def _warn_of_no_freedom(residual_df: Floats) -> None:
     if (residual_df == 0).any():
         warn(
             "The fit leaves no degrees of freedom for the noise, so its estimate is infinite. "
-            "Widen tau or span, or lower degree. A sample_weight counts rows, so weights "
-            "that sum to 1 need scaling up, or weights='precision'."
+            "Widen tau or span, or lower degree. Frequency weights count rows, so weights "
+            "that sum to 1 need scaling up, or weights='precision' or 'sampling'."
         )

@@ -109,7 +109,7 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         surface: str = "auto",
         k: float | None = None,
         scaling: str | None = "std",
-        weights: str = "frequency",
+        weights: str | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -155,7 +155,7 @@ class GivenNeighbourhood(LocalEstimator):
         X : array-like of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or, for a regressor, (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), optional
-            How many rows each row stands for; or its precision, under ``weights="precision"``.
+            How many rows each row stands for; or what a regressor's `weights` says.
 
         Returns
         -------

@@ -36,7 +36,8 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         It is refused where y takes only two values.
     noise : {"auto", "constant", "local"}, default="auto"
         Whether standard errors and bands take one noise variance, or one that changes along x.
-        "auto" is "constant" with a given `tau` or `span`, and otherwise "local".
+        "auto" is "local", but "constant" with a given `tau` or `span` unless `weights` is
+        "sampling".
     surface : {"auto", "exact", "interpolate"}, default="auto"
         "exact" solves at each query. "interpolate", for one or two columns, solves on a grid at
         `fit`; it stays within about 2e-4 (one column) or 2e-3 (two) standard deviations of y of
@@ -49,9 +50,11 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
     scaling : {"std", "trimmed"} or None, default="std"
         What a given `span` divides each column by: its standard deviation, its 10% trimmed one
         (R's ``normalize=TRUE``), or nothing.
-    weights : {"frequency", "precision"}, default="frequency"
-        Whether `sample_weight` counts rows, or holds inverse variances as in R's ``loess``. A span
-        then counts rows, and bands do not depend on the weights' scale.
+    weights : {"frequency", "precision", "sampling"} or None, default=None
+        Whether `sample_weight` counts rows, holds inverse variances as in R's ``loess``, or holds
+        survey weights, whose errors are a sandwich. With the last two a span counts each row once,
+        and bands do not depend on the weights' scale. None fits as "frequency" does, but refuses
+        bands, standard errors and `diagnostics` unless every weight is 0 or 1.
     n_jobs : int or None, default=None
         The number of joblib workers that share the queries. None uses as many threads as BLAS.
     verbose : bool, default=False
@@ -101,7 +104,7 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         surface: str = "auto",
         k: float | None = None,
         scaling: str | None = "std",
-        weights: str = "frequency",
+        weights: str | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

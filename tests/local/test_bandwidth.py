@@ -45,7 +45,8 @@ def test_leave_one_out_error_equals_that_of_refits(n_columns, name, value, degre
     X, y, counts = rows_with_duplicates(n_columns)
     model = LocallyWeightedRegressor(degree=degree, **{name: value})
     expected = brute_force_error(X, y, counts, lambda *a: model.fit(*a[:3]).predict(a[3]))
-    search = LocallyWeightedRegressorCV(degree=degree, **{f"{name}s": [value]}).fit(X, y, counts)
+    search = LocallyWeightedRegressorCV(degree=degree, weights="frequency", **{f"{name}s": [value]})
+    search.fit(X, y, counts)
     assert -search.cv_results_["mean_test_score"][0] == pytest.approx(expected)
     assert search.diagnostics()["loo_mse"] == pytest.approx(expected)
 
@@ -216,8 +217,9 @@ def test_separate_observations_are_left_out_one_count_at_a_time(name, value, deg
         y[row] - model.fit(X[rest], y[rest]).predict(X[row]) for rest, row in LeaveOneOut().split(X)
     ]
     table, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+    search = LocallyWeightedRegressorCV(degree=degree, weights="frequency", **{f"{name}s": [value]})
     for data in [(X, y), (table[:, :1], table[:, 1], counts)]:
-        search = LocallyWeightedRegressorCV(degree=degree, **{f"{name}s": [value]}).fit(*data)
+        search.fit(*data)
         assert -search.cv_results_["mean_test_score"][0] == pytest.approx(np.square(errors).mean())
         assert search.diagnostics()["loo_mse"] == pytest.approx(np.square(errors).mean())
 

@@ -105,7 +105,7 @@ def test_the_units_of_a_column_do_not_matter(seed, degree, scale, given_by):
 def test_a_weight_is_a_count_of_rows(seed, degree, params):
     X, y = twin.wavy(60, 2, seed)
     counts = np.random.default_rng(seed).integers(0, 7, 60)
-    model = LocallyWeightedRegressor(degree=degree, **params)
+    model = LocallyWeightedRegressor(degree=degree, weights="frequency", **params)
     weighted = model.fit(X, y, counts).predict_interval(X)
     repeated = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).predict_interval(X)
     assert_array_equal(weighted, repeated)

@@ -17,7 +17,8 @@ def test_fits_slopes_and_errors_are_those_of_each_query_s_ridge_regression(near,
     X, y = twin.wavy(60, 3)
     X[:, 2] = X[:, 2] > 2  # Its square is itself.
     counts, queries = 1 + np.arange(60) % 3, 1.3 * twin.wavy(9, 3, seed=1)[0]
-    model = LocallyWeightedRegressor(degree=degree, k=0.02, **near).fit(X, y, counts)
+    model = LocallyWeightedRegressor(degree=degree, k=0.02, weights="frequency", **near)
+    model.fit(X, y, counts)
 
     X, y = X.repeat(counts, axis=0), y.repeat(counts)
     operators = np.array([twin.operator(X, query, degree, k=0.02, **near) for query in queries])

@@ -14,7 +14,7 @@ from . import twin
 def test_errors_bands_and_diagnostics_equal_those_of_the_smoother_matrix(near, degree):
     X, y = twin.wavy(50, 2)
     counts, queries = 1 + np.arange(50) % 3, twin.wavy(9, 2, seed=1)[0]
-    model = LocallyWeightedRegressor(degree=degree, **near).fit(X, y, counts)
+    model = LocallyWeightedRegressor(degree=degree, weights="frequency", **near).fit(X, y, counts)
 
     X, y = X.repeat(counts, axis=0), y.repeat(counts)
     L, at_queries = (twin.smoother_matrix(X, rows, degree, **near) for rows in (X, queries))

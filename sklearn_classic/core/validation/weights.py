@@ -6,9 +6,13 @@ from .parameters import NONE, one_of
 WEIGHTS = one_of("frequency", "precision", "sampling") | NONE
 
 
+class UndeclaredWeightsError(ValueError):
+    """A standard error was asked of a weighted fit, and nobody has said what its weights are."""
+
+
 def undeclared_weights_error(purpose: str, how: str = "Pass") -> ValueError:
     """The refusal of `purpose` for a weighted fit. `how` is the words before ``weights=``."""
-    return ValueError(
+    return UndeclaredWeightsError(
         f"{purpose} depends on what the weights of the fit are, and they are not all 0 or 1. "
         f"{how} weights='frequency' if each counts identical observations, 'precision' if each "
         "is the inverse of its row's variance, or 'sampling' if they are survey weights, so that "

@@ -1,14 +1,13 @@
-"""The residual variance of a linear smoother, constant or local.
+"""The residuals of a linear smoother, and their degrees of freedom.
 
 The fitted values are Ly, for a smoother matrix L that is never formed. With noise of variance σ²,
 row i's squared residual has expectation σ²·(1 − 2·Lᵢᵢ + ‖Lᵢ‖²). That factor is the row's part of
 the residual degrees of freedom, δ₁ = n − 2·tr L + tr LᵀL. Under precision weights a
 residual is multiplied by the root of its precision, and δ₁ stays as it is, as in R's `loess`.
+A survey weight says nothing of its row's noise, so there the residual stays as it is too.
 """
 
 from dataclasses import dataclass
-
-import numpy as np
 
 from ...core.arrays import Floats
 from ..smoother import ACCURACY
@@ -18,7 +17,7 @@ from ..smoother import ACCURACY
 class Residuals:
     """For each row: its `errors` (n, t), Lᵢᵢ and its degrees of freedom, all for one copy of it.
 
-    `squares` are the squared errors times the precisions.
+    `squares` are the squared errors times any inverse variances.
     `counts` are the rows' own, but 0 for outliers that the robustness passes rejected.
     """
 
@@ -34,10 +33,3 @@ class Residuals:
         total = float(self.counts @ self.row_df)
         # A total within the fits' own error means that the surface goes through its rows.
         return total if total > ACCURACY * self.counts.sum() else 0.0
-
-    @property
-    def variance(self) -> Floats:
-        """The estimate of σ² for each target; infinite where the residuals say nothing of it."""
-        if self.df == 0:
-            return np.full(self.errors.shape[1], np.inf)
-        return self.counts @ self.squares / self.df

@@ -1,6 +1,10 @@
 """What is known of a surface's errors, worked out on first use.
 
 Residuals cost a fit at every row, many times what a prediction does, so `fit` does not find them.
+
+A fit's value is Σ lᵢ·yᵢ, so its variance is Σ lᵢ²·σᵢ². Under survey weights that sandwich is found
+as Σ lᵢ² times a mean of the σᵢ², in which each row has the square of its weight, as it has in lᵢ².
+So the errors hold even if the heavy rows are the noisy ones.
 """
 
 from typing import NamedTuple
@@ -13,6 +17,7 @@ from ..smoother.block import Fields
 from ..smoother.direct import RunOptions
 from ..surface.evaluation import Surface
 from .bias import less_biased_models
+from .noise import Noise
 from .residuals import Residuals
 
 # Below this leverage, dividing a residual by 1 − Lᵢᵢ at most doubles its rounding error.
@@ -40,16 +45,21 @@ class Estimate(NamedTuple):
 class Uncertainty:
     """A surface's residuals and variance function, kept between calls but never in a pickle."""
 
-    # A subclass of an estimator may have pickled this object before it had the attribute.
+    # A subclass of an estimator may have pickled this object before it had these attributes.
     allows_for_bias = False
+    is_survey = False
+    _fit_noise: Noise | None = None
+    _population_noise: Noise | None = None
 
-    def __init__(self, surface: Surface, noise: str, allows_for_bias: bool = False) -> None:
+    def __init__(
+        self, surface: Surface, noise: str, allows_for_bias: bool = False, is_survey: bool = False
+    ) -> None:
         self.surface = surface
         self.noise = noise
         self.allows_for_bias = allows_for_bias
+        self.is_survey = is_survey
         self._less_biased: Uncertainty | None = None
         self._residuals: Residuals | None = None
-        self._variances: Surface | None = None
 
     def residuals(self, options: RunOptions) -> Residuals:
         if self._residuals is None:
@@ -60,7 +70,7 @@ class Uncertainty:
             leverage = sample.with_precision(fits["leverage"] * sample.robustness)
             self._residuals = Residuals(
                 errors=errors,
-                squares=sample.with_precision(errors.T**2).T,
+                squares=errors**2 if self.is_survey else sample.with_precision(errors.T**2).T,
                 leverage=leverage,
                 row_df=1 - 2 * leverage + fits[norm[0]],
                 counts=np.where(sample.robustness > 0, sample.counts, 0),
@@ -79,18 +89,38 @@ class Uncertainty:
         sample = self.surface.sample
         interpolate = self.surface.grid is not None
         for model in less_biased_models(self.surface.model, sample):
-            other = Uncertainty(Surface.fit(sample, model, interpolate, options), self.noise)
+            surface = Surface.fit(sample, model, interpolate, options)
+            other = Uncertainty(surface, self.noise, is_survey=self.is_survey)
             residuals = other.residuals(options)
             if residuals.df >= _LEAST_FREEDOM * residuals.counts.sum():
                 break
         return other
 
-    def at(self, queries: Floats, options: RunOptions) -> Estimate:
-        fits, residuals = self.surface.at(queries, options, ["variance"]), self.residuals(options)
-        noise: tuple[Floats, Floats | float] = residuals.variance, residuals.df
-        if self.noise == "local" and residuals.df > 0:
-            noise = self._local_noise(queries, residuals, options)
-        return Estimate(*np.broadcast_arrays(fits["value"], fits["variance"][:, None], *noise))
+    def at(self, queries: Floats, options: RunOptions, of_new_row: bool = False) -> Estimate:
+        """The fit at each query, with the noise that is in it, or with that of a new row."""
+        field: Fields = ["squared_norm" if self.is_survey else "variance"]
+        fits = self.surface.at(queries, options, field)
+        noise = self._noise_of_new_row(options) if of_new_row else self._noise_in_fit(options)
+        variance = noise.local(queries, options) if self.noise == "local" else noise.constant()
+        return Estimate(*np.broadcast_arrays(fits["value"], fits[field[0]][:, None], *variance))
+
+    def _noise_in_fit(self, options: RunOptions) -> Noise:
+        if self._fit_noise is None:
+            sample = self.surface.sample
+            ones = np.ones(len(sample))
+            emphasis = sample.with_precision(ones) ** 2 if self.is_survey else ones
+            self._fit_noise = Noise(self.surface, self.residuals(options), emphasis)
+        return self._fit_noise
+
+    def _noise_of_new_row(self, options: RunOptions) -> Noise:
+        """In a survey a new row comes from the population, where each row has its plain weight."""
+        if not self.is_survey:
+            return self._noise_in_fit(options)
+        if self._population_noise is None:
+            sample = self.surface.sample
+            emphasis = sample.with_precision(np.ones(len(sample)))
+            self._population_noise = Noise(self.surface, self.residuals(options), emphasis)
+        return self._population_noise
 
     def diagnostics(self, options: RunOptions) -> Floats:
         """Stacked (4, t): tr L, the residual df, σ², and the mean squared leave-one-out error."""
@@ -98,26 +128,8 @@ class Uncertainty:
         errors = _leave_one_out_errors(self.surface, residuals, options)
         trace = sample.counts @ residuals.leverage
         loo = np.average(errors**2, axis=0, weights=sample.prior_weights)
-        return np.stack(np.broadcast_arrays(trace, residuals.df, residuals.variance, loo))
-
-    def _local_noise(
-        self, queries: Floats, residuals: Residuals, options: RunOptions
-    ) -> tuple[Floats, Floats]:
-        """The estimate of σ² at each query (q, t), and its degrees of freedom (q, 1).
-
-        It is the local sum of the squared residuals, over that of their degrees of freedom.
-        """
-        if self._variances is None:
-            targets = np.column_stack([residuals.squares, residuals.row_df])
-            kept = (residuals.counts > 0).astype(np.float64)
-            self._variances = self.surface.local_means(targets, kept, options)
-        fits = self._variances.at(queries, options, ["variance"])
-        # A weighted mean of variance v is as good as a plain mean of 1 / v rows.
-        sums = np.maximum(fits["value"], 0) / fits["variance"][:, None]
-        squares, df = sums[:, :-1], sums[:, -1:]
-        # A neighbourhood with less than one degree of freedom borrows the rest from all rows.
-        borrowed = np.maximum(1 - df, 0)
-        return (squares + borrowed * residuals.variance) / (df + borrowed), df + borrowed
+        variance = self._noise_of_new_row(options).constant().value
+        return np.stack(np.broadcast_arrays(trace, residuals.df, variance, loo))
 
 
 def _leave_one_out_errors(surface: Surface, residuals: Residuals, options: RunOptions) -> Floats:

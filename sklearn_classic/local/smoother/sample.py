@@ -22,8 +22,9 @@ class Rows:
     """Distinct rows with their frequency weights, `counts`.
 
     `unit` is the weight of which all were whole multiples, or 0. `observations` is the weight of
-    one observation in each row; None if equal rows are copies of one. `precisions` are
-    inverse variances, in the caller's scale. `groups` are numbered from 0.
+    one observation in each row; None if equal rows are copies of one. `precisions` are weights
+    that count no rows, in the caller's scale: inverse variances or survey weights, which give the
+    same fit. `groups` are numbered from 0.
     """
 
     X: Floats
