@@ -1,6 +1,7 @@
 """From a fitted model to an ONNX graph, through skl2onnx."""
 
 from collections.abc import Callable
+from copy import copy
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -11,9 +12,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Data
+from ..core.validation.parameters import number
+from ..linear import LogisticClassifier
 
 
-def to_onnx(model: Any, X: Data, *, check: bool = True, **options: Any) -> Any:
+def to_onnx(
+    model: Any, X: Data, *, offset: float | None = None, check: bool = True, **options: Any
+) -> Any:
     """Convert a fitted model to ONNX, so that it predicts without Python.
 
     This registers our converters with skl2onnx, and calls its ``convert_sklearn``. It needs the
@@ -30,6 +35,9 @@ def to_onnx(model: Any, X: Data, *, check: bool = True, **options: Any) -> Any:
         other numbers a float64 one. The graph's input is a dense matrix named ``"X"``, but a pandas
         frame gives an input of shape (n_samples, 1) for each column, as a ColumnTransformer needs.
         The graph's metadata then holds ``"input_of_column"``: each column's input, as JSON.
+    offset : float, default=None
+        One offset for all rows, which is built into the graph of a `LogisticClassifier`. It is
+        required if the fit had one; 0 leaves it out.
     check : bool, default=True
         If onnxruntime is installed, run the graph on X, and raise a ValueError if it fails or
         disagrees with the model. The more rows X has, the more this proves.
@@ -66,6 +74,8 @@ def to_onnx(model: Any, X: Data, *, check: bool = True, **options: Any) -> Any:
     check_is_fitted(model)
     registry.register()
     model = _map_steps(_map_steps(model, _best_model), workarounds.with_signed_labels)
+    if offset is not None:
+        model = _with_fixed_offset(model, offset)
     workarounds.check_convertible(model)
     registry.check_subclasses(model, options.get("custom_conversion_functions") or {})
     if is_dask_dataframe(X):
@@ -108,6 +118,20 @@ def _best_model(model: Any) -> Any:
     if not hasattr(model, "best_estimator_"):
         raise ValueError("A search with refit=False has no best model to convert.")
     return _map_steps(model.best_estimator_, _best_model)
+
+
+def _with_fixed_offset(model: Any, offset: float) -> Any:
+    """A copy of a logistic model, or of a Pipeline that ends in one, with b raised by `offset`."""
+    number().check("offset", offset)
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return Pipeline([*model.steps[:-1], (name, _with_fixed_offset(last, offset))])
+    if not isinstance(model, LogisticClassifier) or len(model.classes_) > 2:
+        raise ValueError("offset is for a LogisticClassifier of two classes.")
+    model = copy(model)
+    model.intercept_ = model.intercept_ + offset
+    model._has_offset_ = False
+    return model
 
 
 def _map_steps(model: Any, replace: Callable[[Any], Any]) -> Any:

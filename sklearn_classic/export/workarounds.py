@@ -21,6 +21,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from ..core.estimator import Estimator
+from ..linear import LogisticClassifier
 from ..local import LocallyWeightedClassifier, LocallyWeightedRegressor, LocallyWeightedRegressorCV
 from .graph import FLOAT_TYPES, Graph, float_type
 
@@ -53,6 +54,12 @@ def check_convertible(model: Any) -> None:
             ):
                 raise _refusal(
                     step, "a local model makes a new fit to the training rows for each query"
+                )
+            case LogisticClassifier(_has_offset_=True):
+                raise TypeError(
+                    f"{type(step).__name__} was fitted with an offset, and its ONNX graph has no "
+                    "input for one. Pass to_onnx one number as offset, or offset=0 to leave it out "
+                    "on purpose."
                 )
             case FixedThresholdClassifier() | TunedThresholdClassifierCV():
                 raise _refusal(step, "skl2onnx would leave out its threshold")

@@ -290,3 +290,18 @@ def test_what_else_cannot_be_converted_is_named(model):
 def test_a_model_on_landmarks_gives_the_same_answers(model, kernel):
     X, y = sample(model, n_classes=3)
     assert_same_answers(model.set_params(kernel=kernel, n_landmarks=8).fit(X, y), QUERIES)
+
+
+def test_a_fit_with_an_offset_is_exported_only_at_a_given_one():
+    rng = np.random.default_rng(0)
+    X, offset = rng.normal(size=(80, 2)), rng.normal(-1, 1, 80)
+    y = X[:, 0] + offset + rng.logistic(size=80) > 0
+    model = make_pipeline(classic.QuadraticFeatures(), classic.LogisticClassifier())
+    model.fit(X, y.astype(int), logisticclassifier__offset=offset)
+    for fixed in (0, -1.5):
+        probabilities = run(to_onnx(model, X, offset=fixed), X)["probabilities"]
+        assert_allclose(probabilities, model.predict_proba(X, offset=fixed))
+    with pytest.raises(TypeError, match="LogisticClassifier was fitted with an offset"):
+        to_onnx(model, X)
+    with pytest.raises(ValueError, match="offset is for a LogisticClassifier"):
+        to_onnx(classic.LeastSquaresRegressor().fit(X, offset), X, offset=0)

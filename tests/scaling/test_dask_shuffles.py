@@ -132,6 +132,8 @@ def test_offsets_and_clusters_stay_with_their_rows(scheduler, frame, table):
         scores = model.decision_function(frame[COLUMNS], offset=frame["offset"])
     expected = model.decision_function(table[COLUMNS], offset=table["offset"])
     assert_allclose(np.sort(scores), np.sort(expected))
+    accuracy = np.mean((expected > 0) == (table["label"] == "yes"))
+    assert model.score(frame[COLUMNS], frame["label"], offset=frame["offset"]) == accuracy
 
 
 def test_several_targets_a_number_as_the_weight_and_partial_fit(frame):

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from ...core.arrays import Data, Floats, Matrix
 from ...core.classifier import logistic_log_probabilities, logistic_probabilities, winners
@@ -143,6 +145,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         | NONE,
     }
     penalty = PenaltyName()
+    # The value here serves an old pickle of a subclass whose `__setstate__` skips the migrations.
+    _has_offset_ = False
 
     def __init__(
         self,
@@ -213,7 +217,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
         offset : array-like of shape (n_samples,), default=None
-            A known part of each row's log-odds, added to wᵀx + b. For two classes only.
+            A known part of each row's log-odds, added to wᵀx + b. For two classes only. Unless it
+            is all 0, the model then needs an `offset` to predict or score.
 
         Returns
         -------
@@ -287,6 +292,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         # A summary describes the fit that was made, whatever `set_params` does afterwards.
         self.k_ = float(k)
         self.divisors_ = divisors
+        self._has_offset_ = objective.offset is not None and bool(objective.offset.any())
         self._firth_, self._reweighted_ = bool(self.firth), self.class_weight is not None
         # A k that was chosen for separated classes plays no part in the summary.
         has_likelihood = k == 0 or divisors is not None
@@ -358,9 +364,28 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             return f"eta={self.eta:g} is too large, since the loss rose. Lower eta, or {cure}."
         return f"it reached max_iter={self.max_iter}. Raise max_iter or eta, or {cure}."
 
-    def _from_scores(self, function: Callable[[Floats], Any], X: Data, offset: Data) -> Data:
+    def _require_offset(self, offset: Data, purpose: str) -> None:
+        """Refuse `purpose` without an offset, if the fit had one."""
+        check_is_fitted(self)
+        if offset is None and self._has_offset_:
+            raise ValueError(
+                f"This model was fitted with an offset, so {purpose} needs one too. Pass offset, "
+                "or offset=0 to leave it out on purpose. In a search, in cross-validation or in a "
+                "Pipeline's score, call sklearn.set_config(enable_metadata_routing=True) and the "
+                "model's set_fit_request(offset=True).set_score_request(offset=True), and leave "
+                "scoring=None: scikit-learn's named scorers predict without an offset."
+            )
+
+    def _from_scores(
+        self, function: Callable[[Floats], Any], X: Data, offset: Data, purpose: str
+    ) -> Data:
+        self._require_offset(offset, purpose)
         if offset is None:
             return self._map_rows(lambda model, rows: function(model._scores(rows)), X)
+        if np.isscalar(offset):
+            # One number needs no matching to the rows, so a Dask array stays lazy.
+            shift = _checked_offset(offset, 1, len(self.classes_))
+            return self._map_rows(lambda model, rows: function(model._scores(rows) + shift), X)
         warn_if_shuffled(X)
         return function(self._scores_with_offset(X, offset))
 
@@ -375,14 +400,14 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         Parameters
         ----------
         X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
-        offset : array-like of shape (n_samples,), default=None
-            Added to each row's score, as in `fit`. None adds nothing.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to each row's score. It is required if `fit` had one; 0 leaves it out.
 
         Returns
         -------
         scores : array of shape (n_samples,) or (n_samples, n_classes)
         """
-        return self._from_scores(np.asarray, X, offset)
+        return self._from_scores(np.asarray, X, offset, "decision_function")
 
     def predict(self, X: Data, *, offset: Data = None) -> Data:
         """Give each row its most probable class.
@@ -390,14 +415,15 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         Parameters
         ----------
         X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
-        offset : array-like of shape (n_samples,), default=None
-            Added to each row's score, as in `fit`. None adds nothing.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to each row's score. It is required if `fit` had one; 0 leaves it out.
 
         Returns
         -------
         labels : array of shape (n_samples,)
         """
-        return self._from_scores(partial(_labels, getattr(self, "classes_", None)), X, offset)
+        to_labels = partial(_labels, getattr(self, "classes_", None))
+        return self._from_scores(to_labels, X, offset, "predict")
 
     def predict_proba(self, X: Data, *, offset: Data = None) -> Data:
         """Give each row's probability of each class.
@@ -405,14 +431,14 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         Parameters
         ----------
         X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
-        offset : array-like of shape (n_samples,), default=None
-            Added to each row's score, as in `fit`. None adds nothing.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to each row's score. It is required if `fit` had one; 0 leaves it out.
 
         Returns
         -------
         probabilities : array of shape (n_samples, n_classes)
         """
-        return self._from_scores(logistic_probabilities, X, offset)
+        return self._from_scores(logistic_probabilities, X, offset, "predict_proba")
 
     def predict_log_proba(self, X: Data, *, offset: Data = None) -> Data:
         """Give the logarithms of `predict_proba`, which stay finite where it underflows.
@@ -420,14 +446,37 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         Parameters
         ----------
         X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
-        offset : array-like of shape (n_samples,), default=None
-            Added to each row's score, as in `fit`. None adds nothing.
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to each row's score. It is required if `fit` had one; 0 leaves it out.
 
         Returns
         -------
         log_probabilities : array of shape (n_samples, n_classes)
         """
-        return self._from_scores(logistic_log_probabilities, X, offset)
+        return self._from_scores(logistic_log_probabilities, X, offset, "predict_log_proba")
+
+    @in_one_row_order
+    def score(self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None) -> float:
+        """Give the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+        offset : float or array-like of shape (n_samples,), default=None
+            Added to each row's score. It is required if `fit` had one; 0 leaves it out.
+
+        Returns
+        -------
+        float
+        """
+        self._require_offset(offset, "score")
+        if offset is None:
+            return super().score(X, y, sample_weight)
+        predicted = in_memory(self.predict(X, offset=offset), "X")
+        weights = in_memory(sample_weight, "sample_weight")
+        return float(accuracy_score(in_memory(y, "y"), predicted, sample_weight=weights))
 
 
 def _k_of(C: float, labels: Labels) -> float:

@@ -9,6 +9,7 @@ def _logistic(state: dict[str, Any]) -> None:
     if "coef_" not in state:
         return
     state["divisors_"] = None
+    state["_has_offset_"] = False
     inference = state.get("_inference_")
     if inference is not None and "limit" in inference:
         separating = state["coef_"][0], float(state["intercept_"][0])
