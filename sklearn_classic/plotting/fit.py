@@ -11,9 +11,13 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from ..core.arrays import Data, Floats
 from ..core.composition import transform, unwrap
 from ..core.estimator import Estimator
+from ..core.reporting import warn
 from ..core.validation.parameters import FRACTION, integer, one_of
 from ..core.validation.targets import check_targets
+from ..core.validation.weights import WEIGHTS, UndeclaredWeightsError
+from ..local.base import LocalRegressor
 from .columns import Columns
+from .offsets import offset_keyword
 from .style import Display, Entry, colour, dash, legend_entries, unused_index
 
 # A model's default name gives its parameters in at most this many characters.
@@ -88,6 +92,8 @@ class FitDisplay(Display):
         *,
         level: float = 0.95,
         kind: str = "confidence",
+        weights: str | None = None,
+        offset: float | None = None,
         name: str | None = None,
         grid_resolution: int = 200,
         ax: Axes | None = None,
@@ -106,6 +112,11 @@ class FitDisplay(Display):
             The band's level. A fit that has no interval, such as a lasso, is drawn without one.
         kind : {"confidence", "prediction"}, default="confidence"
             A band for the mean of y or, in a regression, for one new observation.
+        weights : {"frequency", "precision", "sampling"}, default=None
+            What the weights of a linear fit are, as in its ``predict_interval``; a local regressor
+            has its own `weights`. If the band needs that and it is not said, a warning says so.
+        offset : float, default=None
+            The offset at which to draw a `LogisticClassifier`. It is required if the fit had one.
         name : str, default=None
             The curve's entry in the legend; by default, the model with its parameters.
         grid_resolution : int, default=200
@@ -117,7 +128,10 @@ class FitDisplay(Display):
         display : FitDisplay
         """
         columns = Columns.from_data(X, 1)
-        return cls._compute(estimator, columns, y, level, kind, name, grid_resolution).plot(ax)
+        display = cls._compute(
+            estimator, columns, y, level, kind, name, grid_resolution, weights, offset
+        )
+        return display.plot(ax)
 
     @classmethod
     def _compute(
@@ -129,10 +143,16 @@ class FitDisplay(Display):
         kind: str,
         name: str | None,
         grid_resolution: int,
+        weights: str | None = None,
+        offset: float | None = None,
     ) -> Self:
         integer(2).check("grid_resolution", grid_resolution)
         FRACTION.check("level", level)
+        WEIGHTS.check("weights", weights)
         preprocessing, model = unwrap(estimator)
+        if weights is not None and isinstance(model, LocalRegressor):
+            raise ValueError(f"Give weights={weights!r} to the local regressor, and fit it again.")
+        at_offset = offset_keyword(model, offset)
         x = columns.values[:, 0]
         rows = columns.rows_at(np.linspace(x.min(), x.max(), grid_resolution)[:, None])
         transformed, ylabel = transform(preprocessing, rows), str(getattr(y, "name", None) or "y")
@@ -140,12 +160,13 @@ class FitDisplay(Display):
             one_of("confidence", "prediction").check("kind", kind)
             targets = check_targets(y, len(x), multi_output=False)
             curve = model.predict(transformed)
-            band = _band(model, transformed, level=level, kind=kind)
+            band = _band(model, transformed, weights, level=level, kind=kind)
         else:
             one_of("confidence").check("kind", kind)
             check_consistent_length(x, y)
-            targets, curve = _indicators(model, y), model.predict_proba(transformed)[:, 1]
-            band = _band(model, transformed, level=level)
+            targets = _indicators(model, y)
+            curve = model.predict_proba(transformed, **at_offset)[:, 1]
+            band = _band(model, transformed, weights, level=level, **at_offset)
             ylabel = f"probability that {ylabel} = {model.classes_[1]}"
         if np.size(curve) != grid_resolution:
             raise ValueError(f"{cls.__name__} draws one target, and this model predicts several.")
@@ -220,11 +241,16 @@ def _indicators(model: Any, y: Data) -> Floats:
     return np.array([label == classes[1] for label in labels], dtype=float)
 
 
-def _band(model: Any, rows: Data, **options: Any) -> Floats | None:
+def _band(model: Any, rows: Data, weights: str | None, **options: Any) -> Floats | None:
     if not (isinstance(model, Estimator) and hasattr(model, "predict_interval")):
         return None
+    if weights is not None:
+        return model.predict_interval(rows, weights=weights, **options).reshape(-1, 2)
     try:
         return model.predict_interval(rows, **options).reshape(-1, 2)
+    except UndeclaredWeightsError as error:
+        warn(f"The fit is drawn without its band. {error}")
+        return None
     except ValueError:  # The arguments were checked, so this fit has no interval, as in a lasso.
         return None
 

@@ -102,8 +102,9 @@ class LocalFitDisplay(FitDisplay):
         )
         self.neighbourhood, self.degree = neighbourhood, degree
 
+    # It takes no `weights` or `offset`, which are for linear models.
     @classmethod
-    def from_estimator(
+    def from_estimator(  # type: ignore[override]
         cls,
         estimator: Any,
         X: Data,

@@ -21,6 +21,7 @@ from ..core.reporting import warn
 from ..core.validation.parameters import integer
 from .boundaries import trace_boundaries
 from .columns import Columns
+from .offsets import offset_keyword
 from .style import Display, Entry, colour, marker
 
 # Past this ratio of the columns' ranges, equal axes would squeeze the picture into a thin strip.
@@ -112,6 +113,7 @@ class MarginDisplay(Display):
         X: Data,
         y: Data = None,
         *,
+        offset: float | None = None,
         grid_resolution: int = 200,
         ax: Axes | None = None,
     ) -> Self:
@@ -125,6 +127,8 @@ class MarginDisplay(Display):
             The rows to show. To ring the support vectors of a Pipeline, pass its training rows.
         y : array-like of shape (n_samples,), default=None
             Labels, to colour the rows by.
+        offset : float, default=None
+            The offset at which to draw a `LogisticClassifier`. It is required if the fit had one.
         grid_resolution : int, default=200
             The points along each axis at which the model is scored.
         ax : matplotlib Axes, default=None
@@ -142,6 +146,7 @@ class MarginDisplay(Display):
                 f"MarginDisplay draws the boundary from scores, so it would miss the threshold of "
                 f"{type(model).__name__}. Pass its estimator_ to see the default boundary."
             )
+        at_offset = offset_keyword(model, offset)
         check_consistent_length(X, y)
         columns = Columns.from_data(X, 2)
         values = columns.values
@@ -158,7 +163,7 @@ class MarginDisplay(Display):
 
         def evaluate(method: str, coordinates: Floats) -> Floats:
             rows = transform(preprocessing, columns.rows_at(coordinates.reshape(-1, 2)))
-            result = getattr(model, method)(rows)
+            result = getattr(model, method)(rows, **at_offset)
             return result.reshape(*coordinates.shape[:-1], *result.shape[1:])
 
         method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
