@@ -49,6 +49,12 @@ def test_released_pickles_load_and_answer_as_they_did(path):
         assert set(example["attributes"]) <= set(fitted_attributes(fresh))
 
 
+@each_file("loess.pickle")
+def test_a_released_local_regressor_still_takes_weights_as_counts(path):
+    with path.open("rb") as file:
+        assert AnyNumPy(file).load()[0]["model"].weights == "frequency"
+
+
 @each_file("state/*.pickle")
 @pytest.mark.parametrize("saved_again", [False, True])
 def test_released_state_serves_the_calls_that_use_it(path, saved_again):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -127,6 +127,7 @@ def test_finite_input_gives_finite_output(data, degree, near, k, robust_iter):
         data.draw(arrays(np.float64, shape, elements=numbers))
         for shape in [(n_rows, n_columns), n_rows, (4, n_columns)]
     )
+    assume(robust_iter == 0 or len(np.unique(y)) != 2)  # Robust passes refuse two values.
     model = LocallyWeightedRegressor(degree=degree, robust_iter=robust_iter, k=k, **near).fit(X, y)
     assert np.isfinite(model.predict(np.vstack([X, queries, 1e260 * queries]))).all()
     assert np.isfinite(model.local_slopes(queries)).all()
