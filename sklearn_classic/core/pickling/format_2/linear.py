@@ -27,6 +27,7 @@ def _logistic(state: dict[str, Any]) -> None:
     if "coef_" not in state:
         return
     state["divisors_"] = None
+    state["_has_offset_"] = False
     if state["_inference_"] is not None:
         state["_inference_"] = _logistic_record(state["_inference_"], state)
 
