@@ -13,6 +13,7 @@ from . import (
     logistic,
     networks,
     no_arguments,
+    reports,
     scaling,
     searches,
 )
@@ -22,6 +23,7 @@ SUITES = [
     searches,
     least_squares,
     logistic,
+    reports,
     kernel_svm,
     landmarks,
     linear_svm,

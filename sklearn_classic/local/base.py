@@ -12,7 +12,7 @@ from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.parameters import FRACTION, NON_NEGATIVE, NONE, Rule, integer, one_of
 from ..core.validation.targets import check_targets, check_weights
-from ..core.validation.weights import WEIGHTS, undeclared_weights_error
+from ..core.validation.weights import WEIGHTS, is_weighted, undeclared_weights_error
 from .inference.uncertainty import Estimate, Uncertainty
 from .interpolation.refinement import MOST_EXACT_ROWS
 from .neighbourhood import LocalEstimator
@@ -201,7 +201,7 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         y = check_targets(y, len(X), multi_output=True)
         self._is_vector_ = y.ndim == 1
         self._weight_kind_ = self.weights
-        if self.weights is None and np.isin(check_weights(sample_weight, len(X)), (0, 1)).all():
+        if self.weights is None and not is_weighted(check_weights(sample_weight, len(X))):
             self._weight_kind_ = "frequency"
         self._set_rows(self._distinct_rows(X, y, sample_weight))
         if self.robust_iter:

@@ -36,7 +36,8 @@ def test_the_published_fit_of_admissions(dataset):
 def test_a_two_by_two_table_gives_its_log_odds_ratio():
     model = LogisticClassifier().fit([[0], [0], [1], [1]], [0, 1, 0, 1], [30, 10, 5, 20])
     assert_allclose(terms(model), [[np.log(1 / 3), np.log(12)]], rtol=1e-13)
-    assert model.summary().std_error[1] == pytest.approx(np.sqrt(1 / 30 + 1 / 10 + 1 / 5 + 1 / 20))
+    summary = model.summary(weights="frequency")
+    assert summary.std_error[1] == pytest.approx(np.sqrt(1 / 30 + 1 / 10 + 1 / 5 + 1 / 20))
 
 
 def test_a_unix_time_that_is_noise_leaves_the_other_slope_alone():

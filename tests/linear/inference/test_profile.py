@@ -15,7 +15,7 @@ CRITICAL = stats.chi2.ppf(0.95, 1)
 
 def profiled(X, y, weights=None, offset=None, **parameters):
     model = LogisticClassifier(**parameters).fit(X, y, weights, offset=offset)
-    return model.summary(X, y, weights, method="profile", offset=offset)
+    return model.summary(X, y, weights, method="profile", offset=offset, weights="frequency")
 
 
 def assert_is_profile(summary, deviance):

@@ -53,8 +53,8 @@ def test_names_and_rows_pass_through_the_steps(kind, shape):
     for summary in (summarize(model), summarize(model, X, y)):
         assert summary.names.tolist() == NAMES
         assert_agrees(summary, peer.fit(**quiet)._results)
-    clustered = summarize(model, X, y, cov_type="cluster", groups=clusters(200), level=0.9)
-    expected = peer.fit(cov_type="cluster", cov_kwds={"groups": clusters(200)}, **quiet)
+    clustered = summarize(model, X, y, cov_type="CR1", groups=clusters(200), level=0.9)
+    expected = peer.fit(cov_type="cluster", cov_kwds={"groups": clusters(200)}, use_t=True, **quiet)
     assert_agrees(clustered, expected._results, 0.9)
     assert clustered.test("rank_*").df == 2
 
