@@ -5,6 +5,7 @@ and `STUDIES`, functions that give any other table.
 """
 
 from . import (
+    effects,
     kernel_svm,
     landmarks,
     least_squares,
@@ -22,6 +23,7 @@ SUITES = [
     searches,
     least_squares,
     logistic,
+    effects,
     kernel_svm,
     landmarks,
     linear_svm,

@@ -12,7 +12,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
-    KBinsDiscretizer,
     OneHotEncoder,
     PolynomialFeatures,
     SplineTransformer,
@@ -157,7 +156,7 @@ def test_weights_and_an_offset_count_as_repeated_rows():
     offset, rows = np.sin(np.arange(200)), np.arange(200).repeat(weights)
     model = LogisticClassifier().fit(X, y, weights, offset=offset)
     found = marginal_effects(model, X, sample_weight=weights, offset=offset)
-    expected = model.marginal_effects(X[rows], offset=offset[rows])
+    expected = marginal_effects(model, X[rows], offset=offset[rows])
     assert_allclose(found.to_frame(), expected.to_frame(), rtol=1e-6)
 
 
@@ -177,16 +176,31 @@ def test_an_empty_cell_costs_only_its_own_term(kind):
         assert np.isfinite(marginal_effects(model, X).std_error[[0, 2]]).all()
 
 
-def test_missing_values_have_no_slope_and_bins_are_named():
-    X, y, _ = classification()
-    X[:20, 0] = np.nan
-    bins = KBinsDiscretizer(3, strategy="uniform")
-    steps = make_column_transformer((SimpleImputer(), [0]), (bins, [1]))
-    model = make_pipeline(steps, LeastSquaresRegressor()).fit(X, y)
-    with pytest.warns(UserWarning, match="'b' is left out"):
-        effects = marginal_effects(model, X, feature_names=[*"abc"])
-    assert effects.names.tolist() == ["a"]
-    assert effects.estimate[0] == pytest.approx(model[-1].coef_[0])
+@each_model
+@each_covariance
+def test_effects_by_group_share_the_covariance_of_all_rows(kind, cov_type):
+    X, y = patients()
+    options = {"cov_type": cov_type, "groups": clusters(400) if cov_type == "cluster" else None}
+    model = interacting(kind).fit(X, y)
+    effects = marginal_effects(model, X, y, by="town", **options)
+    assert effects.names.tolist() == [f"{name} | town={town}" for name in NAMES for town in "abc"]
+    expected = [by_prediction(model, X[X.town == town]) for town in "abc"]
+    assert_allclose(effects.estimate, np.transpose(expected).ravel(), rtol=1e-6)
+    shares = X.town.value_counts(normalize=True)
+    pooled = effects.contrast({f"age | town={town}": float(shares[town]) for town in "abc"})
+    whole = marginal_effects(model, X, y, **options)
+    assert_allclose(pooled.std_error, whole.std_error[0])
+    assert effects.test("age | *").df == 3
+
+
+def test_groups_by_index_with_weights_and_blanks():
+    X, y, weights = classification()
+    X[:, 2] = np.where(np.arange(200) < 20, np.nan, X[:, 2] > 0)
+    model = make_pipeline(SimpleImputer(), LogisticClassifier()).fit(X, y)
+    effects = marginal_effects(model, X, by=2, sample_weight=weights)
+    assert effects.names[:3].tolist() == ["x0 | x2=0.0", "x0 | x2=1.0", "x0 | x2=missing"]
+    alone = marginal_effects(model, X[X[:, 2] == 1], sample_weight=weights[X[:, 2] == 1])
+    assert_allclose(effects.to_frame()[1::3], alone.to_frame())
 
 
 def test_requests_that_cannot_be_met_say_why():
@@ -196,6 +210,8 @@ def test_requests_that_cannot_be_met_say_why():
         (LogisticClassifier(), {"method": "profile"}, "delta method"),
         (LogisticClassifier(), {"cov_type": "HC0"}, "needs the training data"),
         (LogisticClassifier(), {"feature_names": ["a"]}, "each of the 3 columns"),
+        (LogisticClassifier(), {"by": 3}, "by must be the name of one column"),
+        (LogisticClassifier(), {"by": ["x0"]}, "by must be the name of one column"),
         (LeastSquaresRegressor(), {"offset": y}, "offset is for logistic"),
     ]:
         with pytest.raises(ValueError, match=words):
