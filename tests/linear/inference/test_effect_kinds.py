@@ -214,6 +214,14 @@ def test_levels_that_only_a_function_knows_come_from_the_rows():
         marginal_effects(model, X[X.town == "b"])
 
 
+def test_dates_stay_dates():
+    X, y = patients()
+    X = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(X.age % 3, "D")})
+    days = FunctionTransformer(lambda X: X.day.dt.day.to_frame())
+    model = make_pipeline(days, LeastSquaresRegressor()).fit(X, y)
+    assert_allclose(marginal_effects(model, X).estimate, model[-1].coef_ * [1, 2])
+
+
 @pytest.mark.parametrize("marker", [-999, np.nan])
 @pytest.mark.parametrize("add_indicator", [False, True])
 def test_missing_values_have_no_slope(marker, add_indicator):

@@ -98,7 +98,7 @@ def _with_weight(design: Design, column: int, levels: list[Level]) -> list[Level
         return levels
     terms = design.probe(column, [level.value for level in levels])[:, own]
     equations = np.vstack([np.ones(len(levels)), terms.T])
-    shares, _, rank, _ = np.linalg.lstsq(equations, np.append(1, design.mean[own]))
+    shares, _, rank, _ = np.linalg.lstsq(equations, np.append(1, design.mean[own]), rcond=None)
     if rank < len(levels):
         return levels
     return [level for level, share in zip(levels, shares, strict=True) if abs(share) > SUM_ROUNDING]

@@ -93,7 +93,7 @@ def _refined(
 ) -> Floats | None:
     """The quotients, once each row's step suits it. `coef` has the terms' coefficients."""
     sizes = np.nan_to_num(np.abs(x))
-    longest = np.maximum(sizes, max(sizes.mean(), 1.0))
+    longest = np.maximum(sizes, max(sizes.mean(), _fitted_spread(design, column), 1.0))
     longest = _LONGEST_STEP * np.minimum(longest, interval.upper - interval.lower)
     size_of_zero = sizes[sizes > 0].min(initial=1.0)
     steps = np.minimum(_FIRST_STEP * np.where(sizes > 0, sizes, size_of_zero), longest)
@@ -117,6 +117,13 @@ def _refined(
 
     is_smooth = best.disagreement.sum() <= _ROUGH * (best.size + floor).sum()
     return best.values if is_smooth and best.values.any() else None
+
+
+def _fitted_spread(design: Design, column: int) -> float:
+    """The column's deviation in the fit, or 0 if no term shows it."""
+    copies = design.copies_of(column)
+    spreads = [np.sqrt(design.variance[term]) / abs(design.traces[term].scale) for term in copies]
+    return max(spreads, default=0.0)
 
 
 def _step_factors(found: _Quotients, floor: float) -> Floats:

@@ -92,6 +92,8 @@ class _Frame:
         series = self._series(index)
         if series.dtype.is_numeric():
             return series.to_numpy()
+        if series.dtype == nw.Boolean and series.null_count() == 0:
+            return series.to_numpy().astype(bool)
         return array_of(series.to_list())
 
     def declared_levels(self, index: int) -> list[Any]:
@@ -115,7 +117,8 @@ class _Frame:
 
     def _with_pandas_column(self, index: int, values: np.ndarray) -> Table:
         frame = self._frame.to_native().copy(deep=False)
-        dtype = frame.dtypes.iloc[index] if self._declares(index, values) else values.dtype
+        keeps_dtype = self._series(index).dtype.is_temporal() or self._declares(index, values)
+        dtype = frame.dtypes.iloc[index] if keeps_dtype else values.dtype
         pandas = nw.get_native_namespace(self._frame)
         frame[self._labels[index]] = pandas.Series(values, index=frame.index, dtype=dtype)
         return _Frame(nw.from_native(frame, eager_only=True))
