@@ -5,6 +5,7 @@ and `STUDIES`, functions that give any other table.
 """
 
 from . import (
+    effects,
     kernel_svm,
     landmarks,
     least_squares,
@@ -24,6 +25,7 @@ SUITES = [
     least_squares,
     logistic,
     reports,
+    effects,
     kernel_svm,
     landmarks,
     linear_svm,

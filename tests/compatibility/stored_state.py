@@ -1,6 +1,6 @@
 """Models that store more than coefficients, each with the calls that use what it stores.
 
-This module uses only what release 0.1.0 offers, so that any release's code can run it.
+A release records these with the calls, so that each later one can make the same calls again.
 """
 
 import numpy as np
@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 import sklearn_classic as classic
+
+COUNTS = {"weights": "frequency"}
 
 
 def call(method, *args, **kwargs):
@@ -56,7 +58,7 @@ def _local():
             call("diagnostics"),
         ]
         targets = np.column_stack([y, y[::-1]]) if name == "robust" else y
-        model = classic.LocallyWeightedRegressor(**parameters)
+        model = classic.LocallyWeightedRegressor(**parameters, **COUNTS)
         yield f"local-{name}", model.fit(X, targets, weights), calls
         if "noise" in name:
             # The first call for a band adds the residuals to what 0.1.0 pickles.
@@ -73,19 +75,19 @@ def _linear():
         ("three", {}, three),
         ("firth", {"firth": True}, two),
     ]:
-        calls = [call("summary"), call("predict_proba", raw[:6])]
+        calls = [call("summary", **COUNTS), call("predict_proba", raw[:6])]
         if name != "firth":
-            calls.append(call("summary", raw, labels, weights, cov_type="HC1"))
+            calls.append(call("summary", raw, labels, weights, cov_type="HC1", **COUNTS))
         model = classic.LogisticClassifier(**parameters).fit(raw, labels, weights)
         yield f"logistic-summary-{name}", model, calls
     model = classic.LogisticClassifier(k=0.01, warm_start=True).fit(X[:40], two[:40])
     yield "logistic-warm-start", model, [call("fit", X, two), call("decision_function", X[:6])]
     yield "least-squares-frame", classic.LeastSquaresRegressor().fit(frame, y), [call("summary")]
     calls = [
-        call("summary"),
+        call("summary", **COUNTS),
         call("summary", weights="precision"),
-        call("summary", raw, y, weights, cov_type="HC1"),
-        call("predict_interval", raw[:6], kind="prediction"),
+        call("summary", raw, y, weights, cov_type="HC1", **COUNTS),
+        call("predict_interval", raw[:6], kind="prediction", **COUNTS),
     ]
     yield "least-squares-summary", classic.LeastSquaresRegressor().fit(raw, y, weights), calls
 

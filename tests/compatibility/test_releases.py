@@ -61,10 +61,14 @@ def test_released_state_serves_the_calls_that_use_it(path, saved_again):
     model, calls, answers = pickle.loads(path.read_bytes())
     if saved_again:
         model = pickle.loads(pickle.dumps(model))
-    for call, released in zip(calls, answers, strict=True):
-        today = stored_state.answer(model, *call)
+    for (method, args, options), released in zip(calls, answers, strict=True):
+        if "cov_type" in options and path.parents[1].name in ("0.1.0", "0.2.0", "0.3.0"):
+            # The changelog's upgrade step. The footer then has z too, where it had F.
+            options = {**options, "use_t": False}
+            released.pop("f_p_value", None)
+        today = stored_state.answer(model, method, args, options)
         for name, expected in released.items():
-            assert_allclose(today[name], expected, 1e-7, 1e-10, err_msg=f"{call[0]}: {name}")
+            assert_allclose(today[name], expected, 1e-7, 1e-10, err_msg=f"{method}: {name}")
 
 
 @pytest.mark.parametrize("path", sorted(RELEASES.glob("0.2.0/**/*.pickle")), ids=lambda p: p.stem)

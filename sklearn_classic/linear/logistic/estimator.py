@@ -365,7 +365,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             return f"eta={self.eta:g} is too large, since the loss rose. Lower eta, or {cure}."
         return f"it reached max_iter={self.max_iter}. Raise max_iter or eta, or {cure}."
 
-    def _require_offset(self, offset: Data, purpose: str) -> None:
+    def _check_offset(self, offset: Data, purpose: str) -> None:
         """Refuse `purpose` without an offset, if the fit had one."""
         check_is_fitted(self)
         if offset is None and self._has_offset_:
@@ -380,7 +380,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
     def _from_scores(
         self, function: Callable[[Floats], Any], X: Data, offset: Data, purpose: str
     ) -> Data:
-        self._require_offset(offset, purpose)
+        self._check_offset(offset, purpose)
         if offset is None:
             return self._map_rows(lambda model, rows: function(model._scores(rows)), X)
         if np.isscalar(offset):
@@ -472,7 +472,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         -------
         float
         """
-        self._require_offset(offset, "score")
+        self._check_offset(offset, "score")
         if offset is None:
             return super().score(X, y, sample_weight)
         predicted = in_memory(self.predict(X, offset=offset), "X")

@@ -144,3 +144,12 @@ def test_the_lasso_has_no_bands():
     X, y, _ = regression()
     with pytest.raises(ValueError, match="l1_ratio=0 for predict_interval"):
         LeastSquaresRegressor(0.1, l1_ratio=0.5).fit(X, y).predict_interval(X)
+
+
+@pytest.mark.parametrize("report", [LogisticClassifier.predict_interval, marginal_effects])
+def test_a_fit_with_an_offset_needs_one(report):
+    X, y, _ = classification()
+    model = LogisticClassifier().fit(X, y, offset=np.cos(np.arange(200)) - 3)
+    with pytest.raises(ValueError, match="offset=0"):
+        report(model, X)
+    assert repr(report(model, X, offset=0)) == repr(report(model, X, offset=np.zeros(200)))

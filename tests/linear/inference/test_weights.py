@@ -49,8 +49,13 @@ def test_survey_weights_imply_a_sandwich_whatever_their_scale(kind):
     with pytest.raises(ValueError, match="weights='sampling' needs the training data"):
         model.summary(weights="sampling")
     found = model.summary(X, y, 1000 * counts, weights="sampling")
-    expected = kind().fit(X, y, counts).summary(X, y, counts, weights="precision", cov_type="HC3")
-    assert_allclose(found.to_frame(), expected.to_frame(), rtol=1e-6)
+    Z, is_logistic = np.c_[np.ones(200), X], kind is LogisticClassifier
+    mean = expit(Z @ found.estimate) if is_logistic else Z @ found.estimate
+    curvature = counts * (mean * (1 - mean) if is_logistic else 1)
+    moves = Z @ np.linalg.inv(Z.T * curvature @ Z)
+    leverage = curvature * (moves * Z).sum(axis=1)
+    moves *= (counts * (y - mean) / (1 - leverage))[:, None]
+    assert_allclose(found.covariance, moves.T @ moves, rtol=1e-6)
     assert found.fit_statistics["n_obs"] == np.count_nonzero(counts)
     pipeline = make_pipeline(StandardScaler(), kind())
     pipeline.fit(X, y, **{f"{pipeline.steps[1][0]}__sample_weight": counts})

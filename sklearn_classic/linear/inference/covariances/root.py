@@ -85,3 +85,11 @@ def is_undetermined(Z: Floats, null_space: Floats) -> Mask:
 def raw_scores(design: Design, coef: Floats, intercept: Floats | float) -> Floats:
     """The scores from raw columns. Centring on a mean that an outlier shifts would round them."""
     return design.stack(lambda block: block.raw @ coef) + intercept
+
+
+def raw_rows(scaling: Scaling, rows: Floats) -> Floats:
+    """Combinations of design rows, as the same combinations of the raw ones after any ones."""
+    if not scaling.intercept:
+        return rows * scaling.scale
+    ones = rows[:, :1]
+    return np.hstack([ones, rows[:, 1:] * scaling.scale + ones * scaling.center])

@@ -14,13 +14,13 @@ from ...factorization.ridge import ridge_penalty
 from ...least_squares.solver import solve_factored
 from ...least_squares.sufficient import SufficientStatistics
 from ..covariances.leverage import Leverage, leverage_of
-from ..covariances.root import Covariance, raw_scores
+from ..covariances.root import Covariance, raw_rows, raw_scores
 from ..covariances.rows import TrainingRows
 from ..covariances.sandwich import Bread
 from ..estimates import Estimates
 from ..hypotheses import Likelihood
 from ..request import TrainingData
-from .protocol import Slopes
+from .protocol import Response, Slopes
 from .same_rows import is_unchanged, other_rows_error, same_moments
 
 
@@ -91,6 +91,8 @@ class LeastSquaresFit:
     """The `Fit` of one target with no penalty."""
 
     title = "Least squares"
+    response_name = "the prediction"
+    is_separated = False
 
     def __init__(
         self, statistics: SufficientStatistics, coef: Floats, intercept: float, counts_rows: bool
@@ -102,6 +104,7 @@ class LeastSquaresFit:
         self.smoother = Smoother.of(statistics, 0.0, counts_rows, allows_for_bias=False)
         self.columns = statistics.columns
         self.covariance = self.smoother.covariance
+        self.terms = np.append(intercept, coef)[-statistics.scaling.width :]
 
     @property
     def rank(self) -> int:
@@ -158,10 +161,21 @@ class LeastSquaresFit:
             "adjusted_r_squared": 1 - unexplained * total_df / self.smoother.df,
             "residual_std": self.noise_std,
         }
-        terms = np.append(self.intercept, self.coef)[-self.covariance.scaling.width :]
         estimable = self.statistics.factor.estimable()
-        estimates = Estimates.of(terms, self.covariance, estimable, self._likelihood(), measures)
+        estimates = Estimates.of(
+            self.terms, self.covariance, estimable, self._likelihood(), measures
+        )
         return replace(estimates, root=estimates.root * self.noise_std)
+
+    def response(self, scores: Floats) -> Response:
+        return Response(scores, np.ones_like(scores), np.zeros_like(scores))
+
+    def separated_side(self, Z: Floats) -> Floats:
+        return np.zeros(len(Z))
+
+    def gram_root(self) -> Floats:
+        scaling = self.statistics.scaling
+        return raw_rows(scaling, self.statistics.rows[:, : scaling.width])
 
     @cached_property
     def _unexplained_share(self) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
 from ....core.arrays import EPSILON, Floats, Indices, Matrix
 from ....core.design import Design
@@ -13,13 +13,15 @@ from ....core.validation.labels import check_labels
 from ....core.validation.targets import check_row_values
 from ...factorization.limits import HUGE, SUM_ROUNDING
 from ...logistic.losses import Loss, RowTerms, Sigmoid, loss_for
-from ..covariances.root import Covariance, raw_scores
+from ..covariances.leverage import Leverage, leverage_of
+from ..covariances.root import Covariance, is_undetermined, raw_rows, raw_scores
 from ..covariances.rows import TrainingRows
 from ..covariances.sandwich import Bread
 from ..estimates import Estimates
 from ..hypotheses import Likelihood
 from ..request import TrainingData
 from .logistic_record import LogisticRecord
+from .protocol import Response
 from .same_rows import is_unchanged, other_rows_error, same_moments
 
 _SEPARATED = (
@@ -68,14 +70,17 @@ class LogisticFit:
         intercept: Floats,
         classes: NDArray[Any],
         firth: bool,
-        counts_rows: bool,
+        weights: str | None,
     ) -> None:
         self.record = record
         self.coef = coef if record.limit is None else record.limit.coef
         self.intercept = intercept if record.limit is None else record.limit.intercept
         self.classes = classes
         self.firth = firth
-        self.counts_rows = counts_rows
+        self.counts_rows = weights in (None, "frequency")
+        self.is_sampled = weights == "sampling"
+        self.is_separated = record.limit is not None
+        self.response_name = f"the probability of class {classes[1]}"
         self.title = "Firth's logistic regression" if firth else "Logistic regression"
         self.loss = loss_for(len(classes))
         self.columns = record.columns
@@ -117,7 +122,7 @@ class LogisticFit:
         if not (has_same_totals and same_moments(design.moments, record.columns)):
             raise error
 
-        if record.limit is not None:
+        if self.is_separated:
             is_separated = np.isinf(self.covariance.leverages(design, design.weights))
             if not design.weights[~is_separated].any():
                 raise error
@@ -133,7 +138,7 @@ class LogisticFit:
         if record.is_loss_final and not is_unchanged(change, 1, np.abs(self.intercept).max()):
             raise error
 
-        return LogisticRows(
+        rows = LogisticRows(
             design=design.rescaled(record.scaling),
             gradients=terms.gradients,
             mean_curvature=self.loss.mean_curvature(terms.state),
@@ -144,6 +149,16 @@ class LogisticFit:
             offset=offset,
             n_weighted=int(np.count_nonzero(labels.weights)),
         )
+        # statsmodels makes no correction for leverage here. Unequal survey weights need one.
+        if self.is_sampled and isinstance(self.loss, Sigmoid):
+            return replace(rows, leverage=self.leverage(rows))
+        return rows
+
+    def leverage(self, rows: LogisticRows) -> Leverage:
+        """That of two classes, in the last step of reweighted least squares."""
+        weights = rows.design.weights * rows.mean_curvature
+        # Only 1 − h is wanted: the gradients have their full precision already.
+        return leverage_of(rows.design, weights, self.covariance, np.zeros_like(weights))
 
     def estimates(self, rows: TrainingRows | None) -> Estimates:
         record = self.record
@@ -165,7 +180,7 @@ class LogisticFit:
         estimable = np.tile(record.estimable, len(totals) - 1)
         covariance = self._against_first_class
         estimates = Estimates.of(self.terms, covariance, estimable, likelihood, measures)
-        if record.limit is not None:
+        if self.is_separated:
             estimates = replace(estimates, cause=_SEPARATED)
         if self.firth:
             estimates = estimates.without_likelihood(
@@ -173,6 +188,24 @@ class LogisticFit:
                 "summary(X, y, method='profile') for one term, or test(terms) for several."
             )
         return estimates
+
+    def response(self, scores: Floats) -> Response:
+        probabilities = expit(scores)
+        variances = probabilities * expit(-scores)
+        # 1 − 2p is −tanh(score / 2).
+        return Response(probabilities, variances, -variances * np.tanh(scores / 2))
+
+    def separated_side(self, Z: Floats) -> Floats:
+        if not self.is_separated:
+            return np.zeros(len(Z))
+        scores = self.scores(Z[:, int(self.record.scaling.intercept) :])
+        return np.sign(scores) * is_undetermined(Z, self.covariance.raw_null_space())
+
+    def gram_root(self) -> Floats:
+        # The information is ZᵀWZ with each row's curvature in W. Its root takes the root of the
+        # covariance to the identity, and the null space to 0.
+        inverse = np.linalg.pinv(np.hstack([self.record.root[0], self.record.null_space]))
+        return raw_rows(self.record.scaling, inverse[: self.covariance.n_parameters])
 
     def _n_obs(self, rows: TrainingRows | None) -> float:
         """Weights that do not count rows are scaled to a mean of 1, which needs the rows."""

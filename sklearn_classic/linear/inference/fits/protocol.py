@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from ....core.arrays import Indices, Matrix
+from ....core.arrays import Floats, Indices, Matrix
 from ....core.design.moments import Moments
 from ..covariances.root import Covariance
 from ..covariances.rows import TrainingRows
@@ -23,11 +23,21 @@ class Slopes(NamedTuple):
     chi_square: float
 
 
+class Response(NamedTuple):
+    """Each row's mean response, and its first two derivatives by the row's score."""
+
+    mean: Floats
+    first: Floats
+    second: Floats
+
+
 class Fit(Protocol):
     """An unpenalised fit, whose weights have been declared to count rows or not."""
 
     # The start of a table's title.
     title: str
+    # The raw coefficients, output by output, each with any intercept first.
+    terms: Floats
     # The moments of the training columns.
     columns: Moments
     # The inverse information, under noise of variance 1.
@@ -53,3 +63,16 @@ class Fit(Protocol):
 
     def estimates(self, rows: TrainingRows | None) -> Estimates:
         """The coefficients, under the model's own covariance."""
+
+    # The rest is for marginal effects, and so for one score a row. Z has raw rows after any ones.
+
+    response_name: str
+    is_separated: bool
+
+    def response(self, scores: Floats) -> Response: ...
+
+    def separated_side(self, Z: Floats) -> Floats:
+        """+1 or −1 for a row that separation takes to a probability of 1 or 0, and otherwise 0."""
+
+    def gram_root(self) -> Floats:
+        """R with RᵀR = ZᵀWZ, for the training rows that are not separated, and some positive W."""

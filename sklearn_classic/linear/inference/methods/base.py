@@ -27,6 +27,11 @@ class Inference(Estimator):
         """The model as a `Fit` with one score for each row. A ValueError says why it is none."""
         raise NotImplementedError
 
+    def _check_offset(self, offset: Data, purpose: str) -> None:
+        """Refuse an offset that the model cannot take, or the lack of one that it needs."""
+        if offset is not None:
+            raise ValueError("offset is for logistic regression. Subtract it from y instead.")
+
     def _check_unpenalised(self, k: float, purpose: str) -> None:
         if getattr(self, "_positive_", False):
             raise ValueError(f"{purpose} does not hold under a bound. Refit with positive=False.")

@@ -16,7 +16,6 @@ from ....core.shuffles import in_one_row_order
 from ....core.validation.targets import check_row_values, in_memory
 from ....core.validation.weights import undeclared_weights_error
 from ...factorization.limits import check_n_terms
-from ..covariances.leverage import leverage_of
 from ..covariances.root import Covariance
 from ..fits.logistic import LogisticFit, LogisticRows
 from ..fits.logistic_record import LogisticRecord
@@ -63,7 +62,7 @@ class LogisticInference(Classifier, Inference):
             The coverage of the intervals.
         cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "CR1"}, default="nonrobust"
             The HC covariances let the variance of the noise differ between rows. As in statsmodels,
-            the four are the same here.
+            the four are the same here, but for two classes under ``weights="sampling"``.
             ``"cluster"`` also lets it be correlated within `groups`. That is the bias-reduced CR2,
             with degrees of freedom for each term. ``"CR1"`` is statsmodels' and Stata's.
         weights : {"frequency", "precision", "sampling"}, default=None
@@ -148,7 +147,7 @@ class LogisticInference(Classifier, Inference):
         """
         request = Request.checked(level, weights=weights)
         fit = self._fit_for("predict_interval", request)
-        self._require_offset(offset, "predict_interval")
+        self._check_offset(offset, "predict_interval")
         warn_of_unread_data(request, training)
         covariance = fit.covariance
         df = np.inf
@@ -198,10 +197,7 @@ class LogisticInference(Classifier, Inference):
         data = TrainingData(X, y, sample_weight, offset)
         rows = fit.rows(self._counted_rows(X), data, "influence")
         row_weights = rows.design.weights
-        # Only 1 − h is wanted: Pearson's residuals have their full precision already.
-        no_residuals = np.zeros_like(row_weights)
-        curved = row_weights * rows.mean_curvature
-        leverage = leverage_of(rows.design, curved, fit.covariance, no_residuals)
+        leverage = fit.leverage(rows)
         with np.errstate(over="ignore"):
             pearson = np.where(rows.codes, 1.0, -1.0) * np.sqrt(np.expm1(rows.terms.losses))
         if fit.counts_rows:
@@ -212,7 +208,7 @@ class LogisticInference(Classifier, Inference):
 
     def _reported_scores(self, X: Data, offset: Data) -> Floats:
         """The log-odds that the reports describe. Under separation they are not the model's own."""
-        fit = self._stored_fit(counts_rows=True)
+        fit = self._stored_fit(weights=None)
         scores = in_memory(self._map_rows(lambda _, rows: fit.scores(rows), X), "X")
         return scores + (0 if offset is None else check_row_values(offset, len(scores), "offset"))
 
@@ -243,7 +239,7 @@ class LogisticInference(Classifier, Inference):
             )
         if not self.converged_:
             warn(f"The result of {purpose} is of a fit that did not converge.", ConvergenceWarning)
-        fit = self._stored_fit(request.counts_rows)
+        fit = self._stored_fit(request.weights)
         if request.weights is None and fit.record.is_weighted:
             raise undeclared_weights_error(purpose)
         if request.weights == "precision" and not request.is_robust:
@@ -254,11 +250,11 @@ class LogisticInference(Classifier, Inference):
             )
         return fit
 
-    def _stored_fit(self, counts_rows: bool) -> LogisticFit:
+    def _stored_fit(self, weights: str | None) -> LogisticFit:
         assert self._inference_ is not None
         record = LogisticRecord.from_state(self._inference_)
         return LogisticFit(
-            record, self.coef_, self.intercept_, self.classes_, self._firth_, counts_rows
+            record, self.coef_, self.intercept_, self.classes_, self._firth_, weights
         )
 
 
