@@ -71,7 +71,8 @@ class MeanLoss(Objective):
         # with curvature count, and Kish's effective sample size says how many those are.
         curvatures = self.weights * self.loss.mean_curvature(state)
         n_effective = curvatures.sum() ** 2 / (curvatures @ curvatures + TINY)
-        n_products = MAX_CG_STEPS if 2 * len(ridge) > n_effective else _PRODUCTS
+        is_slow = 2 * len(ridge) > n_effective
+        n_products = _FACTORISATIONS * MAX_CG_STEPS if is_slow else _PRODUCTS
         if working.size <= MAX_TERMS and forming < n_products * design.product_cost(n_outputs):
             parts = design.reduce(self.loss.hessian, state, self.weights)
             return _with_ridge(parts[outputs[:, None], outputs, rows[:, None], rows], ridge)
