@@ -2,8 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar, cast
 
 import numpy as np
@@ -141,8 +140,9 @@ def fitting(method: Fit) -> Fit:
                 for name in _fitted_by_us(self):
                     self.__dict__.pop(name, None)
             foreign = set(vars(self)) - _fitted_by_us(self)
-            with _python_numbers(self):
-                fit(self, *args, **kwargs)
+            given = self._use_python_numbers()
+            fit(self, *args, **kwargs)
+            self.__dict__.update(given)
             if _is_subclass(self):
                 self._fitted_names_ = sorted(set(vars(self)) - foreign)
         except BaseException as error:
@@ -153,16 +153,6 @@ def fitting(method: Fit) -> Fit:
         return self
 
     return cast(Fit, wrapper)
-
-
-@contextmanager
-def _python_numbers(model: Estimator) -> Iterator[None]:
-    """Show the parameters as Python's numbers, and afterwards give the caller's own back."""
-    given = model._use_python_numbers()
-    try:
-        yield
-    finally:
-        model.__dict__.update(given)
 
 
 def _is_subclass(model: Estimator) -> bool:

@@ -106,12 +106,12 @@ def _computed_together(X: Data, beside: dict[str, Data]) -> tuple[Data, dict[str
         enforce_metadata=False,
     ).optimize()
     # They share their shuffles only if all of them together need as many as each one does.
-    for each in (partitions, *columns.values()):
-        if _count_shuffles(each.optimize()) != n_shuffles:
+    for each in (partitions, *(values.optimize() for values in columns.values())):
+        if _count_shuffles(each) != n_shuffles:
             raise _mismatch("X")
 
     keep = _keep_on_workers if _is_on_cluster() else _keep_on_disk
-    rows, kept = keep(partitions.to_delayed())
+    rows, kept = keep(partitions.to_delayed(optimize_graph=False))
     for index, name in enumerate(columns):
         columns[name] = pd.concat([part.beside[index] for part in kept], ignore_index=True)
     return dd.from_delayed(rows), beside | columns
