@@ -127,7 +127,12 @@ def test_finite_input_gives_finite_output(data, degree, near, k, robust_iter):
         data.draw(arrays(np.float64, shape, elements=numbers))
         for shape in [(n_rows, n_columns), n_rows, (4, n_columns)]
     )
-    model = LocallyWeightedRegressor(degree=degree, robust_iter=robust_iter, k=k, **near).fit(X, y)
+    model = LocallyWeightedRegressor(degree=degree, robust_iter=robust_iter, k=k, **near)
+    if robust_iter and len(np.unique(y)) == 2:
+        with pytest.raises(ValueError, match="only two values"):
+            model.fit(X, y)
+        model.set_params(robust_iter=0)
+    model.fit(X, y)
     assert np.isfinite(model.predict(np.vstack([X, queries, 1e260 * queries]))).all()
     assert np.isfinite(model.local_slopes(queries)).all()
 

@@ -1,7 +1,6 @@
 """A shuffle orders a Dask frame's rows anew in each computation. Fits must not notice."""
 
 import gc
-import os
 import tracemalloc
 
 import dask
@@ -206,17 +205,8 @@ def test_with_no_cluster_x_waits_on_disk_and_is_deleted(tmp_path):
 
 
 @pytest.mark.slow
-def test_rows_that_a_lost_worker_shuffles_again_are_not_fitted(client, frame):
-    workers = list(client.scheduler_info()["workers"])
-
-    class LosesItsWorkers(classic.LogisticClassifier):
-        @property
-        def _takes_dask(self):
-            if any(client.has_what().values()) and workers:
-                before = client.run(os.getpid)
-                client.restart_workers([workers.pop() for _ in list(workers)])
-                assert client.run(os.getpid) != before
-            return True
-
+def test_rows_that_a_lost_worker_shuffles_again_are_not_fitted(client, frame, monkeypatch):
+    # Dask computes a lost worker's partitions again. So it does those that were never kept.
+    monkeypatch.setattr(dask, "persist", lambda *partitions: partitions)
     with pytest.raises(RuntimeError, match="worker was lost"):
-        LosesItsWorkers().fit(frame[COLUMNS], frame["label"])
+        classic.LogisticClassifier().fit(frame[COLUMNS], frame["label"])
