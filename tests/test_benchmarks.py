@@ -44,8 +44,9 @@ def test_the_chart_agrees_with_the_data_file():
 def test_every_case_is_measured_and_every_measurement_is_shown():
     records = results.read()
     assert [each["name"] for each in records] == ["machine", *measurements()]
+    manual = "".join(page.read_text("utf-8") for page in (pages.ROOT / "docs").glob("*.md"))
+    assert [each["name"] for each in records if f"measured: {each['table']} " not in manual] == []
     page = (pages.ROOT / "docs" / "benchmarks.md").read_text("utf-8")
-    assert [each["name"] for each in records if f"measured: {each['table']} " not in page] == []
     assert [file for file, maker in SOURCES.values() if f"| `{file}` | {maker} |" not in page] == []
 
 

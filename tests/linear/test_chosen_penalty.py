@@ -279,7 +279,10 @@ def test_a_separated_model_of_format_2_keeps_its_k_and_its_reports():
     X, y, _ = separated("one column")
     model = LogisticClassifier(0.0).fit(X, y)
     state = pickle.loads(pickle.dumps(model.__getstate__())) | {VERSION_KEY: 2}
-    del state["divisors_"], state["_inference_"]["separating"]
+    record = state["_inference_"]
+    limit = record.pop("limit")
+    record.update(limit=(limit["coef"], limit["intercept"]), rank=limit["rank"])
+    del state["divisors_"], record["is_weighted"], record["is_loss_final"]
     old = LogisticClassifier()
     old.__setstate__(state)
     assert old.divisors_ is None

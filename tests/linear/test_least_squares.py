@@ -110,7 +110,8 @@ def test_chunks_equal_one_fit(seed, k, intercept, cuts):
         model.partial_fit(X[rows], y[rows], weights[rows] + 1)
     whole = LeastSquaresRegressor(k, fit_intercept=intercept).fit(X, y, weights + 1)
     assert model.rank_ == whole.rank_ == 4
-    assert_allclose(model.predict_interval(X), whole.predict_interval(X), atol=1e-7 * y.max())
+    bands = [each.predict_interval(X, weights="frequency") for each in (model, whole)]
+    assert_allclose(*bands, atol=1e-7 * y.max())
 
 
 def test_a_chunk_may_follow_a_fit():

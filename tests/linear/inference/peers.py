@@ -53,8 +53,10 @@ def assert_agrees(summary, peer, level=0.95):
     columns = {"estimate": "params", "std_error": "bse", "statistic": "tvalues"}
     for ours, theirs in (columns | {"p_value": "pvalues"}).items():
         assert_allclose(getattr(summary, ours), getattr(peer, theirs).T.ravel(), rtol=1e-6)
-    bounds = peer.conf_int(1 - level).reshape(-1, 2)
-    assert_allclose(np.c_[summary.lower, summary.upper], bounds, rtol=1e-6)
+    # A bound may be nearly 0, so its distance from the estimate is compared.
+    reaches = peer.conf_int(1 - level).reshape(-1, 2) - peer.params.T.reshape(-1, 1)
+    bounds = np.c_[summary.lower, summary.upper]
+    assert_allclose(bounds - summary.estimate[:, None], reaches, rtol=1e-6)
     assert_allclose(summary.covariance, peer.cov_params(), rtol=1e-6, atol=1e-10)
     expected = {"n_obs": peer.nobs, "log_likelihood": peer.llf, "aic": peer.aic, "bic": peer.bic}
     if hasattr(peer, "rsquared"):
