@@ -20,7 +20,8 @@ from ..core.validation.parameters import (
     our_defaults,
 )
 from .diagnosis import is_kernel_too_narrow
-from .dual.problem import Problems, Solutions
+from .dual.problem import Problems
+from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .gamma import GAMMA, Gamma, gamma_value
 from .kernels.functions import Kernel

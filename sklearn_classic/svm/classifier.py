@@ -16,7 +16,8 @@ from ..core.validation.labels import Labels, check_labels
 from ..core.validation.limits import MOST_CLASSES, check_size
 from ..core.validation.parameters import Rule, one_of
 from .base import KernelMachine
-from .dual.problem import Problems, Solutions, classification_problems
+from .dual.problem import Problems, classification_problems
+from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .kernels.tiles import slices
 from .multiclass import class_pairs, one_vs_one, one_vs_rest, pair_sign, votes

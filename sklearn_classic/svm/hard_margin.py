@@ -15,8 +15,9 @@ from ..core.validation.parameters import Rule, one_of
 from ..exceptions import NotSeparableError, NotSeparableWarning
 from .base import with_advice, with_failure, worst_ending
 from .classifier import SupportVectorClassifier
-from .dual.hard_margin import HardMarginFit, solve_hard_margins
-from .dual.problem import Problems, Solutions
+from .dual.hard_margin.search import HardMarginFit, solve_hard_margins
+from .dual.problem import Problems
+from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .gamma import Gamma
 from .multiclass import class_pairs

@@ -13,7 +13,8 @@ from ..core.validation.features import check_features
 from ..core.validation.parameters import NON_NEGATIVE, NONE, Rule
 from .base import KernelMachine, k_and_c
 from .diagnosis import is_c_too_small
-from .dual.problem import Problems, Solutions
+from .dual.problem import Problems
+from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .gamma import Gamma
 from .targets import Targets, checked_targets, solve_regression

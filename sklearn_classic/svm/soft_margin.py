@@ -8,7 +8,7 @@ from ..core.estimator import fitting
 from ..core.validation.labels import Labels
 from .base import k_and_c
 from .classifier import SupportVectorClassifier
-from .dual.problem import Solutions
+from .dual.solutions import Solutions
 from .dual.solve import solve
 from .gamma import Gamma
 

@@ -8,7 +8,8 @@ from scipy.special import ndtri
 from ..core.arrays import Data, Floats
 from ..core.quantiles import weighted_quantile
 from ..core.validation.targets import check_targets, check_weights
-from .dual.problem import Problems, Solutions, regression_problem
+from .dual.problem import Problems, regression_problem
+from .dual.solutions import Solutions
 from .dual.solve import solve
 from .dual.training_set import TrainingSet
 

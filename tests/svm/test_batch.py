@@ -11,9 +11,11 @@ from numpy.testing import assert_allclose
 
 from sklearn_classic import SoftMarginSVM
 from sklearn_classic.core.threads import block_threads
+from sklearn_classic.svm.dual.jobs import Task
+from sklearn_classic.svm.dual.kernel.smo import smo
 from sklearn_classic.svm.dual.problem import Problems, regression_problem
-from sklearn_classic.svm.dual.solve import Task, solve_tasks
-from sklearn_classic.svm.dual.start.smo import smo
+from sklearn_classic.svm.dual.solve import solve_tasks
+from sklearn_classic.svm.dual.stack import stack_of
 from sklearn_classic.svm.dual.training_set import TrainingSet
 from sklearn_classic.svm.kernels.functions import Kernel
 from sklearn_classic.svm.kernels.stack import KernelStack
@@ -106,7 +108,7 @@ def test_many_pairs_share_their_calls_to_cvxopt(monkeypatch):
 @given(st.integers(0, 10**6))
 def test_smo_stays_feasible_and_raises_the_dual(form, loss, seed):
     tasks = unlike_tasks(seed, 30, form, loss)
-    stack, _ = Problems.joined([task.problems for task in tasks]).stack(np.arange(len(tasks)))
+    stack, _ = stack_of(Problems.joined([task.problems for task in tasks]), np.arange(len(tasks)))
     grams = [task.training.stored_gram for task in tasks]
     with block_threads() as threads:
         kernels = KernelStack(grams, stack.rows, threads, 2**28)

@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import minmax_scale, normalize
 
 from sklearn_classic import SoftMarginSVM, SVMOutlierDetector, SVMRegressor
-from sklearn_classic.svm.dual import loop, solve
+from sklearn_classic.svm.dual import jobs
+from sklearn_classic.svm.dual.loop import polish
 from sklearn_classic.svm.dual.plan import choose_plan
 
 from .test_matrix_free import documents
@@ -52,7 +53,7 @@ def test_no_fit_converges_if_cvxopt_returns_its_start(machine, kernel, table, mo
         # SMO alone comes within the tolerance of these optima. cvxopt would be right to return
         # such a start, so it gets the one from before SMO.
         monkeypatch.setattr(
-            solve, "choose_plan", lambda *sizes: choose_plan(*sizes)._replace(is_screened=False)
+            jobs, "choose_plan", lambda *sizes: choose_plan(*sizes)._replace(is_screened=False)
         )
     monkeypatch.setattr(cvxopt.solvers, "coneqp", idle)
     with pytest.warns(ConvergenceWarning):
@@ -70,7 +71,7 @@ def test_every_fit_converges_without_the_polish(machine, kernel, table, monkeypa
         steps.append(step)
         return step
 
-    monkeypatch.setattr(loop, "polish", unpolished)
+    monkeypatch.setattr(polish, "step_to_bounds", unpolished)
     model = MACHINES[machine](kernel).fit(*load(table))
     assert steps
     assert model.converged_

@@ -35,7 +35,7 @@ def test_the_gap_is_true_and_within_tol(C, gamma):
 
 
 @pytest.mark.parametrize("positives", [3, 4500])
-def test_a_fit_that_starts_on_a_sample_and_shrinks_is_certified_on_all_rows(positives):
+def test_a_fit_of_many_working_sets_is_certified_on_all_rows(positives):
     X, _ = twin.blobs(9000)
     score = X[:, 0] + np.sin(2 * X[:, 1]) + np.random.default_rng(1).normal(0, 0.1, 9000)
     y = score >= np.sort(score)[-positives]

@@ -14,9 +14,10 @@ from sklearn.datasets import load_diabetes, load_digits
 from threadpoolctl import threadpool_limits
 
 from sklearn_classic.core.design.storage import MemoryRows
-from sklearn_classic.svm.dual import solve
+from sklearn_classic.svm.dual import jobs, solve
 from sklearn_classic.svm.dual.plan import choose_plan
-from sklearn_classic.svm.dual.problem import Solutions, classification_problems, regression_problem
+from sklearn_classic.svm.dual.problem import classification_problems, regression_problem
+from sklearn_classic.svm.dual.solutions import Solutions
 from sklearn_classic.svm.dual.training_set import TrainingSet
 from sklearn_classic.svm.kernels.functions import Kernel
 
@@ -33,7 +34,7 @@ def solve_under(plan_for, X, problems, tol, max_iter=None, **settings):
     """Solve linear problems with `plan_for(sizes)` as the plan, and give the first solution."""
     rows = np.unique(problems.rows)
     training = TrainingSet(X, rows, Kernel("linear"), tol, max_iter, 2**28, **settings)
-    with mock.patch.object(solve, "choose_plan", lambda sizes, *_: plan_for(sizes)):
+    with mock.patch.object(jobs, "choose_plan", lambda sizes, *_: plan_for(sizes)):
         found = solve.solve(training, problems)
     first = {name: values[0] for name, values in vars(found).items()}
     coef = (found.coef if training.columns is None else training.columns.expand(found.coef))[0]

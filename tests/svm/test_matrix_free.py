@@ -13,9 +13,9 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-from sklearn_classic import SoftMarginSVM
+from sklearn_classic import HardMarginSVM, SoftMarginSVM
 from sklearn_classic.core.conjugate_gradients import conjugate_gradients
-from sklearn_classic.svm.dual.plan import Plan
+from sklearn_classic.svm.dual.plan import Method, Plan
 from sklearn_classic.svm.dual.problem import Problems, regression_problem
 
 from .test_low_rank import low_rank, solve_under, two_class_problem
@@ -23,8 +23,8 @@ from .test_low_rank import low_rank, solve_under, two_class_problem
 each_loss = pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 # A large problem is screened and ends at its tolerance. A small one is solved whole and exactly.
 PLANS = {
-    "screened": Plan("matrix_free", is_screened=True, is_exact=False),
-    "exact": Plan("matrix_free", is_screened=False, is_exact=True),
+    "screened": Plan(Method.MATRIX_FREE, is_screened=True, is_exact=False),
+    "exact": Plan(Method.MATRIX_FREE, is_screened=False, is_exact=True),
 }
 each_plan = pytest.mark.parametrize("plan", PLANS)
 
@@ -226,3 +226,13 @@ def test_conjugate_gradients_solve_in_as_many_steps_as_there_are_unknowns():
     total = sum(next(falls) for _ in range(5))
     assert_allclose(H @ x, b)
     assert total == pytest.approx(b @ x / 2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(2))
+def test_a_hard_margin_on_text_converges(seed):
+    X, scores = documents(600, 3000, seed)
+    X, signs = normalize(X), np.where(scores > 0, 1, -1)
+    model = HardMarginSVM().fit(X, signs)
+    assert model.duality_gap_ <= model.tol
+    assert (signs * model.decision_function(X)).min() == pytest.approx(1)

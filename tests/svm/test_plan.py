@@ -2,7 +2,9 @@
 
 import pytest
 
-from sklearn_classic.svm.dual.plan import Sizes, choose_plan
+from sklearn_classic.svm.dual.plan import Method, Sizes, choose_plan
+
+DENSE, LOW_RANK, MATRIX_FREE = Method
 
 
 def kernel(n_rows, **others):
@@ -15,31 +17,31 @@ def linear(n_rows, n_columns, stiffness=10.0, **others):
 
 # The sizes, the back end, whether there is a screen, and whether the fit goes past its tolerance.
 PLANS = {
-    "kernel, small": (kernel(100), "dense", True, True),
-    "kernel, tiny": (kernel(20), "dense", True, True),
-    "kernel, medium": (kernel(1300), "dense", True, False),
-    "kernel, large": (kernel(100_000), "dense", False, False),
-    "kernel, wide": (kernel(100, n_columns=10**6), "dense", True, True),
-    "kernel, costly rows": (kernel(100, has_quick_rows=False), "dense", False, True),
-    "kernel, max_iter": (kernel(100, is_counted=True), "dense", False, True),
-    "linear, small": (linear(100, 4), "dense", True, True),
-    "linear, small and wide": (linear(100, 10**5), "dense", True, True),
-    "linear, small in raw units": (linear(100, 4, 1e14), "low_rank", False, True),
-    "linear, small with max_iter": (linear(100, 4, is_counted=True), "low_rank", False, True),
-    "linear, small on disk": (linear(100, 4, out_of_core=True), "low_rank", False, True),
-    "linear, tall": (linear(10**6, 20), "low_rank", True, True),
-    "linear, tall in raw units": (linear(10**6, 20, 1e14), "low_rank", True, True),
-    "linear, tall on disk": (linear(10**6, 20, out_of_core=True), "low_rank", True, True),
+    "kernel, small": (kernel(100), DENSE, True, True),
+    "kernel, tiny": (kernel(20), DENSE, True, True),
+    "kernel, medium": (kernel(1300), DENSE, True, False),
+    "kernel, large": (kernel(100_000), DENSE, False, False),
+    "kernel, wide": (kernel(100, n_columns=10**6), DENSE, True, True),
+    "kernel, costly rows": (kernel(100, has_quick_rows=False), DENSE, False, True),
+    "kernel, max_iter": (kernel(100, has_max_iter=True), DENSE, False, True),
+    "linear, small": (linear(100, 4), DENSE, True, True),
+    "linear, small and wide": (linear(100, 10**5), DENSE, True, True),
+    "linear, small in raw units": (linear(100, 4, 1e14), LOW_RANK, False, True),
+    "linear, small with max_iter": (linear(100, 4, has_max_iter=True), LOW_RANK, False, True),
+    "linear, small on disk": (linear(100, 4, out_of_core=True), LOW_RANK, False, True),
+    "linear, tall": (linear(10**6, 20), LOW_RANK, True, True),
+    "linear, tall in raw units": (linear(10**6, 20, 1e14), LOW_RANK, True, True),
+    "linear, tall on disk": (linear(10**6, 20, out_of_core=True), LOW_RANK, True, True),
     "linear, wide on Dask": (
         linear(10**6, 1000, out_of_core=True, needs_low_rank=True),
-        "low_rank",
+        LOW_RANK,
         True,
         False,
     ),
-    "linear, text": (linear(20_000, 10**5), "matrix_free", True, False),
-    "linear, text in raw units": (linear(20_000, 10**5, 1e14), "matrix_free", True, False),
-    "linear, few texts in raw units": (linear(100, 10**5, 1e14), "matrix_free", False, True),
-    "linear, wide on disk": (linear(10**5, 10**4, out_of_core=True), "matrix_free", True, False),
+    "linear, text": (linear(20_000, 10**5), MATRIX_FREE, True, False),
+    "linear, text in raw units": (linear(20_000, 10**5, 1e14), MATRIX_FREE, True, False),
+    "linear, few texts in raw units": (linear(100, 10**5, 1e14), MATRIX_FREE, False, True),
+    "linear, wide on disk": (linear(10**5, 10**4, out_of_core=True), MATRIX_FREE, True, False),
 }
 
 
@@ -47,12 +49,12 @@ PLANS = {
 def test_the_plan_follows_from_the_sizes(name):
     sizes, *expected = PLANS[name]
     plan = choose_plan(sizes)
-    assert [plan.backend, plan.is_screened, plan.is_exact] == expected
+    assert [plan.method, plan.is_screened, plan.is_exact] == expected
 
 
 def test_a_stiff_problem_keeps_the_low_rank_back_end_on_more_columns():
-    assert choose_plan(linear(20_000, 500)).backend == "matrix_free"
-    assert choose_plan(linear(20_000, 500, 1e6)).backend == "low_rank"
+    assert choose_plan(linear(20_000, 500)).method == MATRIX_FREE
+    assert choose_plan(linear(20_000, 500, 1e6)).method == LOW_RANK
 
 
 @pytest.mark.parametrize("n_rows", [10**5, 10**7])
@@ -62,4 +64,4 @@ def test_a_tall_table_leaves_cvxopt_few_rows_but_more_than_its_columns(n_rows, n
 
 
 def test_a_regression_keeps_the_low_rank_back_end_on_more_columns():
-    assert choose_plan(linear(20_000, 500, is_regression=True)).backend == "low_rank"
+    assert choose_plan(linear(20_000, 500, is_regression=True)).method == LOW_RANK

@@ -5,18 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_classic.svm.dual.certificate import (
-    Point,
-    best_intercept,
-    certify,
-    relative_gap,
-    total_loss,
-)
+from sklearn_classic.svm.dual.certificate import certify, kernel_point, relative_gap
+from sklearn_classic.svm.dual.losses import best_intercept, total_loss
 from sklearn_classic.svm.dual.problem import Problems, classification_problems, regression_problem
+from sklearn_classic.svm.dual.stack import stack_of
 
 
-def stack_of(*problems):
-    return Problems.joined(problems).stack(np.arange(len(problems)))[0]
+def stacked(*problems):
+    return stack_of(Problems.joined(problems), np.arange(len(problems)))[0]
 
 
 def two_classes(signs, costs, loss="hinge"):
@@ -26,10 +22,9 @@ def two_classes(signs, costs, loss="hinge"):
 
 
 def certificate_on_three_rows(beta):
-    x, beta, empty = np.array([0.0, 2.0, 5.0]), np.array([beta]), np.empty((1, 0))
-    w = beta[0] @ x
-    point = Point(beta, w * x[None], np.full((1, 2), w**2), empty, empty)
-    return certify(stack_of(two_classes([-1, 1, 1], np.ones(3))), point)
+    x = np.array([0.0, 2.0, 5.0])
+    point = kernel_point(np.array([beta]), (beta @ x) * x[None])
+    return certify(stacked(two_classes([-1, 1, 1], np.ones(3))), point)
 
 
 def test_losses_are_the_hinge_and_the_tube():
@@ -42,7 +37,7 @@ def test_losses_are_the_hinge_and_the_tube():
         (regression_problem(targets, costs, 0.0), np.abs(targets - f)),
     ]:
         assert costs[problem.rows].all()
-        stack = stack_of(problem)
+        stack = stacked(problem)
         (loss,) = total_loss(stack, f[stack.rows] + stack.linear)
         assert loss == pytest.approx(costs @ np.maximum(losses, 0))
 
@@ -51,14 +46,14 @@ def test_losses_are_the_hinge_and_the_tube():
 @given(st.integers(0, 10**6))
 def test_no_intercept_beats_the_best(epsilon, seed):
     rng = np.random.default_rng(seed)
-    stack = stack_of(regression_problem(rng.normal(size=9), rng.integers(1, 4, 9) / 10, epsilon))
+    stack = stacked(regression_problem(rng.normal(size=9), rng.integers(1, 4, 9) / 10, epsilon))
     residuals = rng.normal(size=9)[stack.rows] + stack.linear
     least = min(total_loss(stack, residuals - kink) for kink in residuals[0])
     assert total_loss(stack, residuals + best_intercept(stack, residuals)) == pytest.approx(least)
 
 
 def test_a_flat_loss_gives_the_middle_intercept():
-    stack = stack_of(two_classes([-1, 1, 1, 1], [0.3, 0.1, 0.1, 0.1]))
+    stack = stacked(two_classes([-1, 1, 1, 1], [0.3, 0.1, 0.1, 0.1]))
     residuals = stack.linear + np.array([0.0, 0.2, 0.3, 0.4])
     assert best_intercept(stack, residuals) == pytest.approx([-0.2])
 
@@ -67,7 +62,7 @@ def test_a_flat_loss_gives_the_middle_intercept():
 def test_no_intercept_beats_the_best_under_the_squared_hinge(seed):
     rng = np.random.default_rng(seed)
     signs, costs, values = np.resize([1, -1], 9), np.exp(3 * rng.normal(size=9)), rng.normal(size=9)
-    stack = stack_of(two_classes(signs, costs, "squared_hinge"))
+    stack = stacked(two_classes(signs, costs, "squared_hinge"))
     scores = values + best_intercept(stack, values + stack.linear)
     hinges = np.maximum(0, 1 - signs * scores)
     assert total_loss(stack, scores + stack.linear) == pytest.approx([costs @ hinges**2])
@@ -80,7 +75,7 @@ def test_padding_changes_no_loss(loss, seed):
     rng = np.random.default_rng(seed)
     problems = [two_classes(np.resize([1, -1], n), rng.uniform(1, 3, n), loss) for n in (4, 9)]
     values, losses = rng.normal(size=9), []
-    for stack in stack_of(problems[0]), stack_of(*problems):
+    for stack in stacked(problems[0]), stacked(*problems):
         residuals = values[stack.rows] + stack.linear
         losses.append(total_loss(stack, residuals + best_intercept(stack, residuals)[:, None])[0])
     assert losses[1] == pytest.approx(losses[0])

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_classic.svm.dual.qp.interior_point import QP, Iterate, solve_qp
+from sklearn_classic.svm.dual.qp.interior_point import solve_qp
+from sklearn_classic.svm.dual.qp.program import QP, Iterate
 
 X, SIGNS = np.array([0.0, 2.0, 5.0]), np.array([-1.0, 1.0, 1.0])
 OPTIMUM = np.array([-0.5, 0.5, 0])
@@ -38,9 +39,13 @@ def problem_and_start(system, n_blocks=1):
     return qp, Iterate(0 * signs, np.zeros(width), halves, 2 * halves)
 
 
+def solved(qp, start, max_iter=100):
+    return solve_qp(qp, start, abstol=1e-8, reltol=1e-8, max_iter=max_iter)
+
+
 @pytest.mark.parametrize(("system", "model"), [(by_kernel, [-1]), (by_rows, [-1, 1])])
 def test_it_reaches_a_known_optimum(system, model):
-    end = solve_qp(*problem_and_start(system()), 1e-8, 1e-8, 100)
+    end = solved(*problem_and_start(system())).iterate
     assert_allclose(end.step, OPTIMUM, atol=1e-6)
     assert_allclose(end.phi, model, atol=1e-6)
     assert (end.slacks < end.multipliers).tolist() == [[False, False, True], [False] * 3]
@@ -51,16 +56,16 @@ def test_it_reaches_a_known_optimum(system, model):
 
 def test_it_can_be_stopped_and_resumed():
     qp, start = problem_and_start(by_kernel())
-    stopped = solve_qp(qp, start, 1e-8, 1e-8, 2)
+    stopped = solved(qp, start, max_iter=2)
     assert stopped.n_iter == 2
-    assert np.abs(stopped.step - OPTIMUM).max() > 1e-6
-    assert_allclose(solve_qp(qp, stopped, 1e-8, 1e-8, 100).step, OPTIMUM, atol=1e-6)
+    assert np.abs(stopped.iterate.step - OPTIMUM).max() > 1e-6
+    assert_allclose(solved(qp, stopped.iterate).iterate.step, OPTIMUM, atol=1e-6)
 
 
 def test_each_block_gets_its_own_optimum():
     """Doubling the rows divides the multipliers by 4."""
     H, U = np.kron(np.diag([1, 4]), np.outer(X, X)), np.kron(np.eye(2), np.ones((3, 1)))
-    end = solve_qp(*problem_and_start(DenseSystem(H, U, np.zeros((2, 2))), 2), 1e-8, 1e-8, 100)
+    end = solved(*problem_and_start(DenseSystem(H, U, np.zeros((2, 2))), 2)).iterate
     assert_allclose(end.step, np.r_[OPTIMUM, OPTIMUM / 4], atol=1e-6)
     assert_allclose(end.phi, [-1, -1], atol=1e-6)
 
@@ -71,6 +76,7 @@ def test_a_system_that_cannot_be_factored_leaves_the_start():
             raise np.linalg.LinAlgError
 
     qp, start = problem_and_start(Singular(np.outer(X, X), np.ones((3, 1)), np.zeros((1, 1))))
-    end = solve_qp(qp, start, 1e-8, 1e-8, 100)
+    end = solved(qp, start)
     assert end.n_iter == 0
-    assert_array_equal(end.step, start.step)
+    assert end.failure
+    assert_array_equal(end.iterate.step, start.step)

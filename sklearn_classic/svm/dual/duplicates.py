@@ -37,10 +37,10 @@ def merge(problems: Problems, copies: Indices) -> Merged:
         return Merged(problems, problems)
     keys = np.stack([problems.upper > 0, problems.linear, copies, problems.owners])
     order = np.lexsort(keys)
-    opens = np.concatenate([[True], np.diff(keys[:, order]).any(axis=0)])
+    opens_group = np.concatenate([[True], np.diff(keys[:, order]).any(axis=0)])
     groups = np.empty(len(copies), dtype=np.intp)
-    groups[order] = np.cumsum(opens) - 1
-    leaders = order[opens]
+    groups[order] = np.cumsum(opens_group) - 1
+    leaders = order[opens_group]
     merged = replace(
         problems,
         sizes=np.bincount(problems.owners[leaders]),

@@ -9,10 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.arrays import Floats
-from .plan import SMALL
-from .problem import Problems, Solutions, one_class_problem
-from .solve import Task, solve_tasks
+from .jobs import Task
+from .problem import Problems, one_class_problem
+from .solutions import Solutions
+from .solve import solve_tasks
 from .training_set import TrainingSet
+
+# About this many rows estimate the density well enough to tell the outer rows from the inner.
+_DENSITY_ROWS = 250
 
 
 def solve_one_class(
@@ -21,21 +25,27 @@ def solve_one_class(
     """Fit the one-class SVM to the rows of `training`."""
     training = replace(training, centred=False)
     problem = one_class_problem(weights, nu, _typical_size(training.gram.diagonal, weights))
-    return problem, solve_tasks([Task(training, problem, _outer_rows(training, problem))])[0]
+    (solution,) = solve_tasks([Task(training, problem, start=_outer_rows(training, problem))])
+    return problem, solution
 
 
 def _typical_size(diagonal: Floats, weights: Floats) -> float:
     """The median of K(x, x) where that is above 0. Unlike a mean, no far row can inflate it."""
     order = diagonal.argsort()
-    totals = (weights * (diagonal > 0))[order].cumsum()
-    return float(diagonal[order[totals.searchsorted(totals[-1] / 2)]]) if totals[-1] else 0.0
+    totals = np.where(diagonal > 0, weights, 0)[order].cumsum()
+    if totals[-1] == 0:
+        return 0.0
+    return float(diagonal[order[totals.searchsorted(totals[-1] / 2)]])
 
 
 def _outer_rows(training: TrainingSet, problem: Problems) -> Floats:
     """A feasible start: the rows of least kernel density at their bounds, and the others at 0."""
-    # A few hundred rows estimate the density well enough to tell the outer rows from the inner.
-    sample = np.random.default_rng(0).random(len(problem.rows)) * len(problem.rows) < SMALL / 2
-    order = training.gram.times(problem.rows, sample * problem.upper).argsort()
-    upper, beta = problem.upper[order], np.empty(len(problem.rows))
-    beta[order] = (problem.total - (upper.cumsum() - upper)).clip(0, upper)
+    n_rows = len(problem.rows)
+    is_drawn = np.random.default_rng(0).random(n_rows) * n_rows < _DENSITY_ROWS
+    densities = training.gram.times(problem.rows, np.where(is_drawn, problem.upper, 0))
+    outer_first = densities.argsort()
+    upper = problem.upper[outer_first]
+    taken_before = upper.cumsum() - upper
+    beta = np.empty(n_rows)
+    beta[outer_first] = (problem.total - taken_before).clip(0, upper)
     return beta

@@ -1,7 +1,11 @@
-"""The plan for a problem: its back end, its screen and its goal, from its sizes alone."""
+"""The plan for a problem: its back end, its screen and its goal, from its sizes alone.
+
+The thresholds are from the benchmarks.
+"""
 
 import math
-from typing import Literal, NamedTuple
+from enum import Enum, auto
+from typing import NamedTuple
 
 from ..kernels.gram import MOST_IN_FLOAT64
 
@@ -10,14 +14,23 @@ SMALL = 500
 # SMO takes a step for each support vector, each over all variables. Past the size at which K is
 # stored in full precision, the wide steps of the decomposition are quicker.
 MOST_SCREENED = MOST_IN_FLOAT64
-# A gap at which the active set is nearly settled: enough for a model that only starts another.
-ROUGH_GAP = 1e-2
-# The kernel matrix of linear rows keeps enough digits up to the first stiffness. Conjugate
-# gradients are slow past the second.
-_DENSE_STIFFNESS, _ITERATIVE_STIFFNESS = 2e4, 300
-# The low-rank back end is the quickest up to this many columns, or multiplications for a Newton
-# system. On a stiff problem it serves up to the given multiple of the columns.
-LOW_RANK_COLUMNS, _LOW_RANK_WORK, _STIFF_MULTIPLE = 128, 3e7, 8
+# The kernel matrix of linear rows keeps enough digits up to this stiffness.
+_DENSE_STIFFNESS = 2e4
+# Conjugate gradients are slow past this one.
+_ITERATIVE_STIFFNESS = 300
+# The normal equations are the quickest up to this many columns, or this many multiplications.
+LOW_RANK_COLUMNS = 128
+_LOW_RANK_WORK = 3e7
+# Where conjugate gradients are slow, they serve up to this multiple of the columns.
+_STIFF_MULTIPLE = 8
+
+
+class Method(Enum):
+    """How K is held: in dense blocks, or as rows of few or of many columns."""
+
+    DENSE = auto()
+    LOW_RANK = auto()
+    MATRIX_FREE = auto()
 
 
 class Sizes(NamedTuple):
@@ -25,8 +38,8 @@ class Sizes(NamedTuple):
 
     `n_rows` counts distinct rows. `stiffness` is C, in units of the scores, times the rows' total
     variance under the linear kernel, and None where only a kernel matrix can serve.
-    `has_quick_rows` says that single rows of that matrix are cheap to get. Under `max_iter`, a fit
-    `is_counted`. A fit on Dask or on landmarks `needs_low_rank`.
+    `has_quick_rows` says that single rows of that matrix are cheap to get. A fit on Dask or on
+    landmarks `needs_low_rank`.
     """
 
     n_variables: int
@@ -34,7 +47,7 @@ class Sizes(NamedTuple):
     n_columns: int
     stiffness: float | None = None
     has_quick_rows: bool = True
-    is_counted: bool = False
+    has_max_iter: bool = False
     out_of_core: bool = False
     needs_low_rank: bool = False
     is_regression: bool = False
@@ -43,38 +56,52 @@ class Sizes(NamedTuple):
 class Plan(NamedTuple):
     """`is_exact` sends a fit past its tolerance. A low-rank one aims at `n_near` undecided rows."""
 
-    backend: Literal["dense", "low_rank", "matrix_free"]
+    method: Method
     is_screened: bool
     is_exact: bool
     n_near: int = 0
 
 
 def choose_plan(sizes: Sizes) -> Plan:
-    """The quickest way that keeps the digits. The thresholds are from the benchmarks."""
-    n, d, is_small = sizes.n_variables, sizes.n_columns, sizes.n_rows <= SMALL
+    """The quickest way that keeps the digits."""
+    if sizes.needs_low_rank:
+        return _low_rank_plan(sizes)
+
+    is_small = sizes.n_rows <= SMALL
     # `max_iter` bounds the work of a fit, and would not count SMO's steps.
-    suits_smo = n <= MOST_SCREENED and sizes.has_quick_rows and not sizes.is_counted
+    suits_smo = (
+        sizes.n_variables <= MOST_SCREENED and sizes.has_quick_rows and not sizes.has_max_iter
+    )
+    if sizes.stiffness is None:
+        return Plan(Method.DENSE, is_screened=suits_smo, is_exact=is_small)
+    if suits_smo and is_small and sizes.stiffness <= _DENSE_STIFFNESS and not sizes.out_of_core:
+        return Plan(Method.DENSE, is_screened=True, is_exact=True)
+
+    # Conjugate gradients make many passes, which rows on disk cannot afford. On a regression they
+    # are slow at any useful C.
+    avoids_iteration = (
+        sizes.stiffness > _ITERATIVE_STIFFNESS or sizes.out_of_core or sizes.is_regression
+    )
+    if suits_low_rank(sizes.n_variables, sizes.n_columns, avoids_iteration=avoids_iteration):
+        return _low_rank_plan(sizes)
+    return Plan(Method.MATRIX_FREE, is_screened=not is_small, is_exact=is_small)
+
+
+def _low_rank_plan(sizes: Sizes) -> Plan:
+    n = sizes.n_variables
+    d = sizes.n_columns
     # A sample of m rows misplaces the margin by √(d / m), which leaves n·√(d / m) rows in doubt.
     # The two counts meet at m = (n·d)^⅔, and the screen does better than a sample.
     # On many columns, its further steps cost less than the rows that they spare cvxopt.
-    n_near = max(2 * SMALL, 4 * d, min(int((n * d) ** (2 / 3) / 10), n // 30))
-    low_rank = Plan("low_rank", n > 2 * n_near, n <= 2 * n_near or d <= LOW_RANK_COLUMNS, n_near)
-    if sizes.needs_low_rank:
-        return low_rank
-    if sizes.stiffness is None:
-        return Plan("dense", suits_smo, is_small)
-    if suits_smo and is_small and sizes.stiffness <= _DENSE_STIFFNESS and not sizes.out_of_core:
-        return Plan("dense", True, True)
-    # Conjugate gradients make many passes, which rows on disk cannot afford. On a regression they
-    # are slow at any useful C.
-    avoids_iteration = sizes.out_of_core or sizes.is_regression
-    if suits_low_rank(n, d, math.inf if avoids_iteration else sizes.stiffness):
-        return low_rank
-    return Plan("matrix_free", not is_small, is_small)
+    in_doubt = min(math.floor((n * d) ** (2 / 3) / 10), n // 30)
+    n_near = max(2 * SMALL, 4 * d, in_doubt)
+    is_screened = n > 2 * n_near
+    is_exact = not is_screened or d <= LOW_RANK_COLUMNS
+    return Plan(Method.LOW_RANK, is_screened, is_exact, n_near)
 
 
-def suits_low_rank(n_rows: int, n_columns: int, stiffness: float) -> bool:
-    """Whether the normal equations are quicker than conjugate gradients, on rows in memory."""
-    d = n_columns / (_STIFF_MULTIPLE if stiffness > _ITERATIVE_STIFFNESS else 1)
+def suits_low_rank(n_rows: int, n_columns: int, *, avoids_iteration: bool) -> bool:
+    """Whether the normal equations are quicker than conjugate gradients."""
+    d = n_columns / _STIFF_MULTIPLE if avoids_iteration else n_columns
     is_narrow = d <= LOW_RANK_COLUMNS and n_columns <= n_rows
     return is_narrow or d * d * (n_rows + n_columns) <= _LOW_RANK_WORK

@@ -6,54 +6,64 @@ loop together: all pairs of classes, and the folds of a search. Any other proble
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import BUFFER_BYTES, EPSILON, TILE_BYTES, Indices
-from .certificate import best_intercept
-from .plan import MOST_SCREENED, Plan
-from .problem import Problems, Solutions, Stack
+from ...core.arrays import BUFFER_BYTES, TILE_BYTES, Indices
+from .jobs import Job
+from .plan import MOST_SCREENED, Method
+from .problem import Problems
+from .solutions import Solutions
+
+# A stack's tables stay in a core's cache.
+_MOST_VARIABLES = TILE_BYTES // 8
+# Its problems' kernel matrices bound its working sets, and have at most this many entries.
+_MOST_ENTRIES = 2 * BUFFER_BYTES
 
 
-def cut(sizes: Indices, kinds: Sequence[tuple[Plan, Hashable]], room: int) -> Iterator[Indices]:
-    """The problems of each stack: of one kind, of like sizes, and within `room` bytes."""
-    # A stack's tables stay in a core's cache. Its problems' kernel matrices bound its working sets.
-    most_variables, most_entries = TILE_BYTES // 8, min(2 * BUFFER_BYTES, room // 8)
-    groups = defaultdict(list)
-    for index, kind in enumerate(kinds):
-        groups[kind].append(index)
-    for (plan, _), group in groups.items():
-        left = np.array(group)[sizes[group].argsort(kind="stable")]
-        while len(left):
-            widths = sizes[left[:most_variables]]
-            padded = widths * np.arange(1, len(widths) + 1)
-            fits = (padded <= most_variables) & (padded * widths <= most_entries)
-            count = max(
-                1, np.count_nonzero(fits & (widths <= MOST_SCREENED)) * (plan.backend == "dense")
-            )
-            yield np.sort(left[:count])
-            left = left[count:]
+class SolvedStack(NamedTuple):
+    """The `solutions` of some `problems`, whose multipliers are those of `variables`."""
+
+    problems: Indices
+    variables: Indices
+    solutions: Solutions
 
 
-def centred(stack: Stack) -> Stack:
-    """A regression with the best constant taken from its targets, which spares far ones' digits."""
-    if len(np.unique(np.abs(stack.linear[0]))) == 1 and np.abs(stack.linear).max() <= 1:
-        return stack
-    shift = best_intercept(stack, stack.linear)[:, None]
-    linear = stack.linear + shift
-    # A target that misses the tube's edge only by its own rounding is on it.
-    linear[np.abs(linear) <= EPSILON * np.abs(stack.linear).max()] = 0
-    return replace(stack, linear=linear, shift=shift)
+def cut(sizes: Indices, jobs: Sequence[Job], room_bytes: int) -> Iterator[Indices]:
+    """The problems of each stack: of one kind, of like sizes, and within `room_bytes`."""
+    by_kind = defaultdict(list)
+    for index, job in enumerate(jobs):
+        by_kind[job.kind].append(index)
+    for group in by_kind.values():
+        is_dense = jobs[group[0]].plan.method is Method.DENSE
+        waiting = np.array(group)[sizes[group].argsort(kind="stable")]
+        while len(waiting):
+            count = _n_together(sizes[waiting[:_MOST_VARIABLES]], room_bytes) if is_dense else 1
+            yield np.sort(waiting[:count])
+            waiting = waiting[count:]
 
 
-def in_order(
-    parts: Sequence[tuple[Indices, Indices, Solutions]], wholes: Sequence[Problems]
-) -> Iterator[Solutions]:
-    """The solutions of each of `wholes`, from those of stacks with their problems and variables."""
-    problems, variables, found = zip(*parts, strict=True)
-    joined, ends = Solutions.joined(found), np.cumsum([[len(p), len(p.rows)] for p in wholes], 0)
-    problems_of = np.split(np.concatenate(problems).argsort(), ends[:-1, 0])
-    variables_of = np.split(np.concatenate(variables).argsort(kind="stable"), ends[:-1, 1])
-    return map(joined.take, problems_of, variables_of)
+def _n_together(rising_sizes: Indices, room_bytes: int) -> int:
+    """How many of the first problems go in one stack, in which each is padded to the last."""
+    n_variables = rising_sizes * np.arange(1, len(rising_sizes) + 1)
+    n_entries = n_variables * rising_sizes
+    fits = (
+        (rising_sizes <= MOST_SCREENED)
+        & (n_variables <= _MOST_VARIABLES)
+        & (n_entries <= min(_MOST_ENTRIES, room_bytes // 8))
+    )
+    return max(1, int(np.count_nonzero(fits)))
+
+
+def in_order(stacks: Sequence[SolvedStack], wholes: Sequence[Problems]) -> Iterator[Solutions]:
+    """The solutions of each of `wholes`, whose problems were joined and cut into `stacks`."""
+    joined = Solutions.joined([stack.solutions for stack in stacks])
+    # Where each problem and each variable is in `joined`.
+    problems = np.concatenate([stack.problems for stack in stacks]).argsort()
+    variables = np.concatenate([stack.variables for stack in stacks]).argsort(kind="stable")
+    for whole in wholes:
+        own_problems, problems = np.split(problems, [len(whole)])
+        own_variables, variables = np.split(variables, [len(whole.rows)])
+        yield joined.take(own_problems, own_variables)

@@ -10,8 +10,9 @@ A far row of X cannot do this: the optimum is never above the objective of a con
 import numpy as np
 
 from ...core.arrays import Floats
-from .certificate import ROUNDING, losses
-from .problem import Stack
+from .losses import losses
+from .stack import Stack
+from .tolerances import LEAST_GAP
 
 # On ordinary data, the mean loss of a constant model is within this multiple of its median loss.
 _USUAL_SWELLING = 4.0
@@ -20,7 +21,7 @@ _USUAL_SWELLING = 4.0
 def unswollen_gap(stack: Stack, tol: float) -> float:
     """The gap that fits the typical rows of a centred `stack` as well as `tol` usually does."""
     swelling = float(_swelling(losses(stack, stack.linear)).max())
-    tightened = max(tol * _USUAL_SWELLING / swelling, ROUNDING)
+    tightened = max(tol * _USUAL_SWELLING / swelling, LEAST_GAP)
     return min(tol, tightened)
 
 

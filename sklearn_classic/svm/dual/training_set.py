@@ -16,8 +16,8 @@ from ..kernels.definite import require_definite
 from ..kernels.functions import Kernel, Linear
 from ..kernels.gram import Gram
 from ..kernels.landmarks import Landmarks
-from .backends.low_rank import LowRank
-from .backends.rows import Nystroem
+from .linear.low_rank import LowRank
+from .linear.rows import Nystroem
 from .plan import SMALL
 
 # Finding equal columns takes a fifth of the time that one class does.
@@ -64,9 +64,8 @@ class TrainingSet:
         """
         if not (self.is_linear and sparse.issparse(self.X) and self.X.nnz):
             return None
-        return DistinctColumns(
-            self.X, self.classes is not None and int(self.classes.max()) >= _MANY_CLASSES
-        )
+        has_many_classes = self.classes is not None and int(self.classes.max()) >= _MANY_CLASSES
+        return DistinctColumns(self.X, has_many_classes)
 
     @property
     def data(self) -> Matrix:
@@ -96,13 +95,11 @@ class TrainingSet:
         The centres are medians: around a mean that one far value has dragged off, a column would
         be nearly constant in all other rows, and lose its digits to the intercept.
         """
-        weights = 1.0 * np.bincount(self.rows, minlength=self.X.shape[0])
+        weights = np.zeros(self.X.shape[0])
+        weights[self.rows] = 1
         names: Any = self.names if self.columns is None else self.columns.indices
         design = Design(self.data, weights, names=names)
-        sample, center = design.rows.take(self.rows[:SMALL]), np.zeros(design.n_columns)
-        full = np.flatnonzero(2 * (sample != 0).sum(axis=0) > sample.shape[0])
-        sample = dense(sample[:, full])
-        center[full] = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+        center = _medians(design.rows.take(self.rows[:SMALL]))
         return design.rescaled(replace(design.scaling, center=center))
 
     @cached_property
@@ -112,7 +109,8 @@ class TrainingSet:
         if self.kernel.form == "linear" and not self.centred:
             return replace(gram, evaluator=Linear(self.kernel, np.zeros(self.data.shape[1])))
         if not self.kernel.is_surely_definite:
-            require_definite(gram.block(self.rows[:: 1 + len(self.rows) // SMALL]), self.kernel)
+            sample = self.rows[:: 1 + len(self.rows) // SMALL]
+            require_definite(gram.block(sample), self.kernel)
         return gram
 
     @cached_property
@@ -137,3 +135,12 @@ class TrainingSet:
     def n_distinct(self) -> int:
         """How many different rows have weight."""
         return int(np.sum(self.copies[self.rows] == self.rows))
+
+
+def _medians(X: Matrix) -> Floats:
+    """The upper median of each column. One that is half zeros gets 0, and is not made dense."""
+    n_rows, n_columns = X.shape
+    filled = np.flatnonzero(2 * (X != 0).sum(axis=0) > n_rows)
+    medians = np.zeros(n_columns)
+    medians[filled] = np.partition(dense(X[:, filled]), n_rows // 2, axis=0)[n_rows // 2]
+    return medians

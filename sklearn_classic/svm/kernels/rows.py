@@ -18,9 +18,6 @@ _GATHER_COST = 6
 class KernelRows:
     """Some rows of K."""
 
-    # Whether a product would be much cheaper on fewer rows.
-    shrinking_pays = True
-
     def times(self, columns: Indices, weights: Floats) -> Floats:
         """K[rows][:, columns] @ weights, for at least one column."""
         raise NotImplementedError
@@ -50,8 +47,6 @@ class StoredRows(KernelRows):
 
     Row i of X is row `positions[i]` of the matrix, or i if there are no `positions`.
     """
-
-    shrinking_pays = False
 
     def __init__(
         self,
@@ -134,7 +129,6 @@ class CachedRows(ComputedRows):
         self._slot_of = np.full(X.shape[0], -1)
         self._column_in = np.full(n_slots, -1)
         self._last_use = np.zeros(n_slots, dtype=int)
-        self.shrinking_pays = False
 
     def _times_block(self, columns: Indices, weights: Floats) -> Floats:
         now, slots = self._last_use.max() + 1, self._slot_of[columns]
@@ -146,8 +140,6 @@ class CachedRows(ComputedRows):
     def _claim(self, columns: Indices, now: int) -> Indices:
         slots = np.argsort(self._last_use, kind="stable")[: len(columns)]
         evicted = self._column_in[slots][self._column_in[slots] >= 0]
-        # Shrinking starts with an empty cache, which pays only once this one overflows.
-        self.shrinking_pays |= len(evicted) > 0
         self._slot_of[evicted] = -1
         self._slot_of[columns], self._column_in[slots], self._last_use[slots] = slots, columns, now
         return slots

@@ -29,7 +29,7 @@ class KernelStack:
         self._kinds = np.cumsum([0] + [this is not last for last, this in pairwise(grams)])
         distinct = [gram for gram, _ in self._runs(np.arange(len(rows)))]
         self.allows_float32 = all(gram.allows_float32 for gram in distinct)
-        self.row_type, self.is_cached = grams[0].row_type, grams[0].is_costly
+        self.row_type = grams[0].row_type
         self.is_bounded = grams[0].kernel.form == "rbf"
         self._operators: dict[tuple[int, Any], KernelRows] = {}
 
@@ -49,16 +49,6 @@ class KernelStack:
         """K(x, x) at each variable."""
         return self._by_gram(lambda gram, rows: gram.diagonal[rows], self._rows)
 
-    @property
-    def shrinking_pays(self) -> bool:
-        """Whether the products so far would have been much cheaper on fewer rows."""
-        return any(operator.shrinking_pays for operator in self._operators.values())
-
-    def on_rows(self, rows: Indices) -> "KernelStack":
-        """The same matrices on other rows. This one lets go of its cache, to make room."""
-        self._operators.clear()
-        return KernelStack(self._grams, rows, self._threads, self.cache_bytes)
-
     def blocks(self, tables: Sequence[Indices]) -> tuple[list[Floats], float]:
         """New blocks of K for each table, whose rows index one problem in the flattened stack.
 
@@ -77,20 +67,26 @@ class KernelStack:
     def _held(self) -> Floats:
         return self._by_gram(Gram.blocks, self._rows)
 
-    def times(self, weights: Floats, dtype: Any, is_cached: bool = True) -> Floats:
-        """K @ weights. Columns that are wanted only once need not be cached."""
+    def times(self, weights: Floats, dtype: Any) -> Floats:
+        """K @ weights, from kernel values in `dtype` or better."""
         if weights.shape[1] <= MOST_HELD:
             return (self._held @ weights[:, :, None])[:, :, 0]
-        values, operators = np.zeros(weights.shape), self._operators if is_cached else {}
+        values = np.zeros(weights.shape)
         for index in np.flatnonzero(weights.any(axis=1)).tolist():
-            rows, used = self._rows[index], weights[index].nonzero()[0]
-            if (index, dtype) not in operators:
-                room = is_cached * self.cache_bytes // len(weights)
-                operators[index, dtype] = self._grams[index].kernel_rows(
-                    rows, dtype, self._threads, room
-                )
-            values[index] = operators[index, dtype].times(rows[used], weights[index, used])
+            used = weights[index].nonzero()[0]
+            operator = self._operator(index, dtype)
+            values[index] = operator.times(self._rows[index, used], weights[index, used])
         return values
+
+    def _operator(self, problem: int, dtype: Any) -> KernelRows:
+        """One problem's matrix, which keeps its share of the cache from one product to the next."""
+        if (problem, dtype) not in self._operators:
+            room = self.cache_bytes // len(self._rows)
+            operator = self._grams[problem].kernel_rows(
+                self._rows[problem], dtype, self._threads, room
+            )
+            self._operators[problem, dtype] = operator
+        return self._operators[problem, dtype]
 
     def exact_values(self, beta: Floats, wanted: Mask, others: Floats) -> Floats:
         """K @ beta in float64 where it is `wanted`, and `others` elsewhere."""
@@ -103,17 +99,17 @@ class KernelStack:
             values[index, wanted[index]] = operator.times(rows[used], beta[index, used])
         return values
 
-    def row_reader(self, problems: Indices) -> tuple[Callable[[Indices], Floats], Any]:
+    def row_reader(self, problems: Indices) -> Callable[[Indices], Floats]:
         """What SMO reads: for flat indices into the table of `problems`, their rows of K."""
         table, first = self._rows[problems], self._grams[0]
         if first.stored is None:
             assert isinstance(first.evaluator, RBF)
-            return first.evaluator.within_lists(first.augmented_in_float32[table]), self.row_type
+            return first.evaluator.within_lists(first.augmented_in_float32[table])
         runs = list(self._runs(problems))
         matrices = [(gram.stored, run) for gram, run in runs if gram.stored is not None]
         columns = np.concatenate([gram.positions_of(table[run]) for gram, run in runs])[:, None]
         starts = np.concatenate([columns[run] * len(K) for K, run in matrices])
-        return partial(_read_stored, matrices, starts, columns), self.row_type
+        return partial(_read_stored, matrices, starts, columns)
 
     def errors(self, beta: Floats) -> Floats:
         """The rounding error of K @ beta at each variable."""

@@ -16,8 +16,10 @@ from scipy import sparse
 from ...core.arrays import Floats
 from ...core.candidates import Fitted, Fold, fits_together
 from ...core.validation.labels import Labels
-from ..dual.problem import Problems, Solutions, regression_problem
-from ..dual.solve import Task, solve_tasks
+from ..dual.jobs import Task
+from ..dual.problem import Problems, regression_problem
+from ..dual.solutions import Solutions
+from ..dual.solve import solve_tasks
 from ..dual.training_set import TrainingSet
 from ..gamma import Gamma
 from ..regressor import SVMRegressor

@@ -1,1 +1,5 @@
-"""The QP of one round of the loop: its working sets, cvxopt's solve, and the polish."""
+"""The quadratic program (QP) of one round of the loop.
+
+`program` states it, `interior_point` has cvxopt solve it, and `working_sets` says how accurately.
+`active_set` takes cvxopt's answer onto its bounds.
+"""

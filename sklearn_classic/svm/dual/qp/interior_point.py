@@ -1,240 +1,165 @@
 """cvxopt's interior-point QP solver, driven by NumPy functions. No other module imports cvxopt.
 
-Each block of the QP is a step s in some of one problem's multipliers, and a step φ in its model:
-
-    minimise ½sᵀHs + ½φᵀΛφ + gᵀs   subject to   Uᵀs − Λφ = −mismatch,  lower ≤ s ≤ upper
-
-That is the dual with the kernel matrix H + UΛ⁻¹Uᵀ, in the separable form of K. Woodsend and
-J. Gondzio, "Exploiting separability in large-scale linear support vector machine training",
-Computational Optimization and Applications 49 (2011), 241-269. The first column of U is the
-intercept's column of ones, where Λ is 0, so the first equality keeps Σβ. The Lagrange multipliers
-of the equalities are φ again.
-
 `coneqp` takes P, G and A as functions, and a `kktsolver`: see "Cone Programming" in the CVXOPT
 User's Guide, under "Exploiting Structure". Its status can be wrong either way, so it is not passed
 on, and the loop certifies the answer.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....core.arrays import Floats
-
-# A run of any iterative method here that needs more iterations than this has stalled.
-MOST_ITERATIONS = 100
-
-# A variable is as good as on a bound within this share of its usual size, or of its likely move.
-NEAR_BOUND = 1e-3
-# A barrier this high holds a variable still to the last digit, in any units.
-FIXED = 1e200
-
-# From (r, e) to the (ds, dφ) with (H + barrier)·ds + U·dφ = r and Uᵀds − Λ·dφ = e.
-KKTSolver = Callable[[Floats, Floats], tuple[Floats, Floats]]
+from .program import QP, Iterate
 
 
-class System(Protocol):
-    """H, U and Λ, as products. The vectors passed in may be cvxopt's own: keep none of them."""
+class Answer(NamedTuple):
+    """Where cvxopt ended. If it broke down, that is its start, and `failure` says why."""
 
-    def hessian(self, step: Floats) -> Floats:
-        """H·s."""
-
-    def dot(self, phi: Floats) -> Floats:
-        """U·φ."""
-
-    def tdot(self, step: Floats) -> Floats:
-        """Uᵀs."""
-
-    def penalty(self, phi: Floats) -> Floats:
-        """Λ·φ."""
-
-    def factor(self, barrier: Floats, is_rough: bool = False) -> KKTSolver:
-        """Factor the Newton system under a diagonal `barrier`, or raise LinAlgError.
-
-        If it `is_rough`, the solver need only meet the equalities, with r = 0.
-        """
-
-
-@dataclass(frozen=True)
-class QP:
-    """The blocks above, end to end. Block i has `sizes[i]` variables, and a row of `mismatch`.
-
-    `diagonal` is the part D of H that comes from the loss.
-    """
-
-    system: System
-    sizes: np.ndarray
-    gradient: Floats
-    lower: Floats
-    upper: Floats
-    mismatch: Floats
-    diagonal: Floats | float = 0.0
-
-    def each(self, reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
-        """Reduce one value for each variable to one for each block."""
-        return reduction.reduceat(values, self.sizes.cumsum() - self.sizes)
-
-    def gradient_at(self, step: Floats, phi: Floats) -> Floats:
-        """The gradient in s of the Lagrangian of the equalities."""
-        return self.gradient + self.system.hessian(step) + self.system.dot(phi)
-
-    def mismatch_at(self, step: Floats, phi: Floats) -> Floats:
-        """What is left of the equalities."""
-        return self.mismatch.ravel() + self.system.tdot(step) - self.system.penalty(phi)
-
-    def gaps_and_gains(self, step: Floats, phi: Floats) -> tuple[Floats, Floats]:
-        """Each block's duality gap at a feasible point, and the fall in its Lagrangian."""
-        gradient = self.gradient_at(step, phi)
-        best = np.nan_to_num(-gradient / self.diagonal).clip(self.lower - step, self.upper - step)
-        gains = step * (gradient + self.gradient + self.system.dot(phi)) / 2
-        gaps = best * (gradient + self.diagonal * best / 2)
-        return -self.each(np.add, gaps), -self.each(np.add, gains)
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """Repeat one value for each block for all its variables."""
-        return values.repeat(self.sizes)
-
-
-class Iterate(NamedTuple):
-    """A point of the method. `slacks` and `multipliers` have a row for each side of the box.
-
-    `failure` says why cvxopt broke down, and is empty if it did not.
-    """
-
-    step: Floats
-    phi: Floats
-    slacks: Floats
-    multipliers: Floats
-    n_iter: int = 0
+    iterate: Iterate
+    n_iter: int
     failure: str = ""
 
 
-def first_iterate(qp: QP, reach: Floats, error: Floats, guess: Floats) -> Iterate:
-    """No step, with slacks moved off 0, and multipliers that make the point well centred.
-
-    The slacks are about `reach` or more. The multipliers are about each block's `error`, which is
-    how wrong its residuals may be. `guess` is what the gradient is thought to be at the optimum.
-    """
-    rooms, pushes, error = (
-        np.array([-qp.lower, qp.upper]),
-        np.array([guess, -guess]),
-        qp.spread(error),
-    )
-    # A variable that its gradient holds at a bound needs a multiplier as large as that. A smaller
-    # one would cut every step short, in all the blocks.
-    is_firm = rooms * error <= NEAR_BOUND * reach * pushes
-    reach = np.minimum((qp.upper - qp.lower) / 2, reach)
-    products = error * reach
-    multipliers = np.maximum(products / np.maximum(rooms, reach), pushes * is_firm)
-    return Iterate(0 * reach, np.zeros(qp.mismatch.size), products / multipliers, multipliers)
-
-
-def solve_qp(qp: QP, start: Iterate, abstol: float, reltol: float, max_iter: int) -> Iterate:
+def solve_qp(qp: QP, start: Iterate, *, abstol: float, reltol: float, max_iter: int) -> Answer:
     """Run `coneqp` until Σ slack·multiplier is `abstol`, or `reltol` of the objective.
 
-    The infeasibility falls at least as fast as that sum, so it has no test of its own. If cvxopt
-    breaks down, the answer is `start`, with no iterations and with the `failure`.
+    All blocks share one barrier parameter, so each is weighted to make its mean product 1 at the
+    start. The infeasibility falls at least as fast as the sum, so it has no test of its own.
     """
     from cvxopt import matrix, solvers
 
     def column(*parts: Floats) -> Any:
         return matrix(np.concatenate([part.ravel() for part in parts]))
 
-    # All blocks share one barrier parameter, so each one's objective is weighted to start at 1.
-    block_weights = qp.sizes / qp.each(np.add, start.slacks[0] * start.multipliers[0])
-    adapter = _Adapter(
-        qp.system, qp.spread(block_weights), block_weights.repeat(qp.mismatch.shape[1])
-    )
-    initial = {
+    adapter = _Adapter(qp, block_weights=qp.sizes / qp.each(np.add, start.products))
+    first = {
         "x": column(start.step, start.phi),
         "y": column(start.phi),
         "s": column(start.slacks),
+        "z": column(adapter.weights * start.multipliers),
     }
-    options = {"abstol": abstol, "reltol": reltol, "feastol": np.inf, "maxiters": max_iter}
+    options = {
+        "abstol": abstol,
+        "reltol": reltol,
+        "feastol": np.inf,
+        "maxiters": max_iter,
+        "refinement": 0,
+        "show_progress": False,
+    }
     try:
         result = solvers.coneqp(
-            adapter.hessian,
-            column(adapter.weights * qp.gradient, 0 * start.phi),
-            adapter.bounds,
-            column(-qp.lower, qp.upper),
+            P=adapter.hessian,
+            q=column(adapter.weights * qp.gradient, np.zeros_like(start.phi)),
+            G=adapter.bounds,
+            h=column(-qp.lower, qp.upper),
             A=adapter.equalities,
             b=column(-adapter.phi_weights * qp.mismatch.ravel()),
-            initvals=initial | {"z": column(adapter.weights * start.multipliers)},
+            initvals=first,
             kktsolver=adapter.factor,
-            options=options | {"show_progress": False, "refinement": 0},
+            options=options,
         )
     except (ArithmeticError, ValueError) as error:
-        return start._replace(n_iter=0, failure=repr(error))
-    x, phi, slacks, multipliers = (_view(result[name]) for name in "xysz")
+        return Answer(start, n_iter=0, failure=repr(error))
+
+    x = _view(result["x"])
     if not np.isfinite(x).all():
-        return start._replace(n_iter=0, failure="an answer that is not finite")
-    bounds = slacks.reshape(2, -1), multipliers.reshape(2, -1) / adapter.weights
-    return Iterate(x[: len(qp.gradient)], phi, *bounds, result["iterations"])
+        return Answer(start, n_iter=0, failure="an answer that is not finite")
+    end = Iterate(
+        step=x[: len(qp.gradient)],
+        phi=_view(result["y"]),
+        slacks=_view(result["s"]).reshape(2, -1),
+        multipliers=_view(result["z"]).reshape(2, -1) / adapter.weights,
+    )
+    return Answer(end, result["iterations"])
 
 
 def _view(column: Any) -> Floats:
+    """One of cvxopt's vectors as an array that shares its memory."""
     return np.asarray(column)[:, 0]
 
 
-def _update(out: Any, alpha: float, beta: float, *product: Floats) -> None:
-    """out ← alpha·product + beta·out, the form that cvxopt asks of every operator."""
-    values, total = _view(out), np.concatenate(product)
+def _update(out: Any, alpha: float, beta: float, *parts: Floats) -> None:
+    """out ← alpha·(the parts, end to end) + beta·out: the form that cvxopt asks of an operator."""
+    values = _view(out)
+    product = np.concatenate(parts)
     if beta != 1:
         values *= beta
-    values += total if alpha == 1 else alpha * total
+    values += product if alpha == 1 else alpha * product
 
 
 class _Adapter:
-    """A weighted `System` in cvxopt's calling convention: x = (s, φ), and G = [−I, 0; I, 0]."""
+    """A QP with weighted blocks, in cvxopt's calling convention.
 
-    def __init__(self, system: System, weights: Floats, phi_weights: Floats) -> None:
-        self._system, self.weights, self.phi_weights = system, weights, phi_weights
-        self._m, self._zeros = len(weights), np.zeros(len(phi_weights))
+    Its x is (s, φ), and its G is [−I, 0; I, 0]. `trans` is "N" for an operator, and "T" for its
+    transpose.
+    """
+
+    def __init__(self, qp: QP, block_weights: Floats) -> None:
+        self.weights = qp.spread(block_weights)
+        self.phi_weights = block_weights.repeat(qp.mismatch.shape[1])
+        self._system = qp.system
+        self._n_steps = len(self.weights)
+        self._no_phi = np.zeros(len(self.phi_weights))
+
+    def _halves(self, vector: Any) -> tuple[Floats, Floats]:
+        """The first entry for each variable, and the rest: s and φ of an x, or z's two sides."""
+        values = _view(vector)
+        return values[: self._n_steps], values[self._n_steps :]
 
     def hessian(self, x: Any, out: Any, alpha: float = 1.0, beta: float = 0.0) -> None:
-        system, x, m = self._system, _view(x), self._m
-        parts = self.weights * system.hessian(x[:m]), self.phi_weights * system.penalty(x[m:])
-        _update(out, alpha, beta, *parts)
+        step, phi = self._halves(x)
+        in_step = self.weights * self._system.hessian(step)
+        in_phi = self.phi_weights * self._system.penalty(phi)
+        _update(out, alpha, beta, in_step, in_phi)
 
     def equalities(
         self, vector: Any, out: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0
     ) -> None:
-        system, x, m = self._system, _view(vector), self._m
+        system = self._system
         if trans == "N":
-            parts = [self.phi_weights * (system.tdot(x[:m]) - system.penalty(x[m:]))]
+            step, phi = self._halves(vector)
+            _update(out, alpha, beta, self.phi_weights * (system.tdot(step) - system.penalty(phi)))
         else:
-            parts = [self.weights * system.dot(x), -self.phi_weights * system.penalty(x)]
-        _update(out, alpha, beta, *parts)
+            y = _view(vector)
+            in_step = self.weights * system.dot(y)
+            in_phi = -self.phi_weights * system.penalty(y)
+            _update(out, alpha, beta, in_step, in_phi)
 
     def bounds(
         self, vector: Any, out: Any, trans: str = "N", alpha: float = 1.0, beta: float = 0.0
     ) -> None:
-        x, m = _view(vector), self._m
-        parts = (-x[:m], x[:m]) if trans == "N" else (x[m:] - x[:m], self._zeros)
-        _update(out, alpha, beta, *parts)
+        if trans == "N":
+            step, _ = self._halves(vector)
+            _update(out, alpha, beta, -step, step)
+        else:
+            at_lower, at_upper = self._halves(vector)
+            _update(out, alpha, beta, at_upper - at_lower, self._no_phi)
 
     def factor(self, scaling: Any) -> Callable[[Any, Any, Any], None]:
-        m = self._m
-        roots = _view(scaling["di"]).reshape(2, m)
-        ratios = roots * roots  # Each bound's multiplier over its slack.
+        """cvxopt's `kktsolver`. Its "di" is √(multiplier / slack) for each bound."""
+        lower_root, upper_root = self._halves(scaling["di"])
+        lower_barrier = lower_root * lower_root
+        upper_barrier = upper_root * upper_root
         try:
-            solve = self._system.factor((ratios[0] + ratios[1]) / self.weights)
+            solve = self._system.factor((lower_barrier + upper_barrier) / self.weights)
         except np.linalg.LinAlgError as error:
             raise ArithmeticError from error  # cvxopt then returns the point that it has.
 
         def newton_step(x: Any, y: Any, z: Any) -> None:
-            x, y, z = _view(x), _view(y), _view(z).reshape(2, m)
-            right = (x[:m] + ratios[1] * z[1] - ratios[0] * z[0]) / self.weights
-            # φ and the multipliers y start equal, and so take equal steps.
-            x[:m], y[:] = solve(right, y / self.phi_weights)
-            x[m:] = y
-            if not np.isfinite(x.sum()):
+            """Overwrite the right-hand sides x, y and z with the solution."""
+            step, phi = self._halves(x)
+            at_lower, at_upper = self._halves(z)
+            multipliers = _view(y)
+            right = (step + upper_barrier * at_upper - lower_barrier * at_lower) / self.weights
+            step[:], multipliers[:] = solve(right, multipliers / self.phi_weights)
+            # φ and the equalities' multipliers start equal, and so take equal steps.
+            phi[:] = multipliers
+            if not np.isfinite(_view(x).sum()):
                 raise ArithmeticError
-            # cvxopt wants the multipliers' step times the scaling: (Gx − z)·roots.
-            z[0] = -x[:m] - z[0]
-            z[1] = x[:m] - z[1]
-            z *= roots
+            # cvxopt wants the step of the bounds' multipliers times the scaling: (Gx − z)·di.
+            at_lower[:] = (-step - at_lower) * lower_root
+            at_upper[:] = (step - at_upper) * upper_root
 
         return newton_step

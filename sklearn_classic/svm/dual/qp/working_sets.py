@@ -1,136 +1,208 @@
 """Working sets: the variables that move in one round of the loop, and how their QP is solved."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 
-from ....core.arrays import Floats, Indices
+from ....core.arrays import Floats, Indices, Mask
 from ..certificate import Point
-from ..problem import Stack, made_feasible
-from .interior_point import FIXED, MOST_ITERATIONS, QP, Iterate, solve_qp
+from ..stack import Stack, made_feasible
+from ..tolerances import MOST_ITERATIONS
+from .interior_point import solve_qp
+from .program import FIXED, QP, Iterate
 
-# cvxopt is asked for this share of the tolerance. An exact linear fit asks for the given gap, which
-# tells the rows on the margin from the many next to it.
-_ACCURACY, _EXACT_ACCURACY = 0.4, 1e-10
-# If this many tries on all the undecided variables make no progress, rounding is the cause.
-PATIENCE = 3
-# A run, of cvxopt or of the loop on a shrunk problem, cuts its starting gap to this share at least.
-LEAST_CUT = 0.1
+# cvxopt is resumed until the true gap is small enough, in at most this many runs.
+_MOST_RUNS = 3
+# Each run cuts the gap that it starts from to this share at least.
+_LEAST_CUT = 0.1
+# The damped polish needs this gap, which tells the rows on the margin from the many next to it.
+_DAMPED_POLISH_GAP = 1e-10
 # A rough solve ends at the first gap, as a share of its gain. It goes on to the second if rounding
-# its point to the bounds loses more than the given share of that gain.
-_ROUGH_GAPS, _ROUNDING_LOSS = (3e-2, 1e-5), 0.2
+# its point to the bounds loses more than `_MOST_ROUNDING_LOSS` of that gain.
+_ROUGH_GAPS = (3e-2, 1e-5)
+_MOST_ROUNDING_LOSS = 0.2
 
 
-class Step(NamedTuple):
-    """Moves in the chosen β and in θ. `barrier` is the interior-point method's last one.
+@dataclass(frozen=True)
+class Limits:
+    """How far cvxopt is to go. Each array has an entry for each working set.
 
-    `n_iter` counts the work, and is 0 if cvxopt broke down. A fit has stalled once the `idle` of
-    its steps sums to 1 with no progress. `failure` is that of cvxopt's last `Iterate`.
+    It aims at the relative gap `accuracy`, and must reach `tol`. Both are shares of `objectives`.
+    `max_iter` is how many steps the fit has left.
+    """
+
+    accuracy: Floats
+    tol: float
+    objectives: Floats
+    max_iter: int
+
+
+@dataclass(frozen=True)
+class Step:
+    """Moves in the chosen β and in θ, and how many of the fit's `n_iter` they took.
+
+    cvxopt `has_broken_down` if it could take no iteration. `failure` is the text of its last error,
+    or "". `barrier` is its last one.
     """
 
     beta: Floats
     phi: Floats
+    barrier: Floats
     n_iter: int
-    idle: float
-    barrier: Floats | float = 0.0
-    failure: str = ""
+    has_broken_down: bool
+    failure: str
+
+
+class PolishMethod(Enum):
+    """How cvxopt's interior point is put on its bounds."""
+
+    # Round it to them.
+    ROUNDING = auto()
+    # Solve the equations of the free variables.
+    ACTIVE_SET = auto()
+    # The same, where more variables may be free than there are columns, so that it is singular.
+    DAMPED_ACTIVE_SET = auto()
 
 
 @dataclass(frozen=True)
-class Selection:
+class WorkingSets(ABC):
     """Variables of some `problems` of a stack, which are to move away from the point `base`.
 
-    `chosen` indexes the flattened stack.
+    `chosen` indexes the flattened stack. `qp` has a block for each problem, and cvxopt begins at
+    `start`. `patience_cost` is the share of a problem's patience that a step uses up.
     """
 
     problems: Indices
     chosen: Indices
     base: Point
+    qp: QP
+    start: Iterate
+    patience_cost: float
 
-    def solve(self, accuracy: Floats, objectives: Floats, max_iter: int) -> Step:
-        """A step towards a gap of `accuracy` times the size of the `objectives`."""
-        raise NotImplementedError
+    @cached_property
+    def is_member(self) -> Mask:
+        """For each problem of the stack, whether it has a set here."""
+        is_member = np.zeros(len(self.base.beta), dtype=bool)
+        is_member[self.problems] = True
+        return is_member
+
+    @abstractmethod
+    def solve(self, limits: Limits) -> Step:
+        """cvxopt's step."""
 
     def moved(self, stack: Stack, moves: Floats) -> Floats:
         """The feasible β after `moves`. A move onto a bound lands on it exactly."""
-        beta = self.base.beta.copy()
-        old, lower, upper = (table.take(self.chosen) for table in (beta, stack.lower, stack.upper))
+        old = self.base.beta.take(self.chosen)
+        lower = stack.lower.take(self.chosen)
+        upper = stack.upper.take(self.chosen)
         new = np.where(moves <= lower - old, lower, old + moves)
-        beta.put(self.chosen, np.where(moves >= upper - old, upper, new))
-        return made_feasible(stack, beta, beta != self.base.beta)
+        new = np.where(moves >= upper - old, upper, new)
+        beta = self.base.beta.copy()
+        beta.put(self.chosen, new)
+        return made_feasible(stack, beta, among=beta != self.base.beta)
 
 
 @dataclass(frozen=True)
-class WorkingSets(Selection):
-    """Sets that hold all the undecided variables. The answer is cvxopt's interior point.
+class CompleteSets(WorkingSets):
+    """Sets that hold all the undecided variables. The step is cvxopt's interior point.
 
-    cvxopt measures its gap as if its point were feasible, so it goes on until the true one is
-    within `tol`. `n_iter` counts its iterations if the back end `is_linear`, and otherwise the
-    sets. The polish `is_exact` if it takes Newton steps, and otherwise only rounds to the bounds.
+    If the fit `counts_iterations`, each of cvxopt's is one of its `n_iter`. Otherwise a step is.
     """
 
-    qp: QP
-    start: Iterate
-    idle: float
-    tol: float
-    is_linear: bool = False
-    is_exact: bool = True
+    polish: PolishMethod
+    counts_iterations: bool
 
-    def solve(self, accuracy: Floats, objectives: Floats, max_iter: int) -> Step:
-        qp, end, n_iter = self.qp, self.start, 0
-        least = _EXACT_ACCURACY if self.is_linear and self.is_exact else 1
-        accuracy = np.minimum(accuracy, min(_ACCURACY * self.tol, least))
-        most = min(max_iter, MOST_ITERATIONS) if self.is_linear else MOST_ITERATIONS
-        gaps, reltol = qp.each(np.add, end.slacks[0] * end.multipliers[0]), float(accuracy.min())
-        for _ in range(PATIENCE):
-            cut = min(float((accuracy * objectives / gaps).min()), LEAST_CUT)
-            end = solve_qp(qp, end, len(self.chosen) * cut, reltol, most - n_iter)
-            barrier, n_iter = (end.multipliers / end.slacks).sum(axis=0), n_iter + end.n_iter
-            count = n_iter if self.is_linear else min(n_iter, 1)
-            step = self.projected(Step(end.step, end.phi, count, self.idle, barrier, end.failure))
-            gaps, gains = qp.gaps_and_gains(step.beta, step.phi)
-            objectives, reltol = np.maximum(objectives, gains), 0.0
-            if not end.n_iter or n_iter >= most or not (gaps > self.tol * objectives).any():
+    def solve(self, limits: Limits) -> Step:
+        """cvxopt measures its gap as if its point were feasible, so the true gap is checked."""
+        accuracy = limits.accuracy
+        if self.polish is PolishMethod.DAMPED_ACTIVE_SET:
+            accuracy = np.minimum(accuracy, _DAMPED_POLISH_GAP)
+        max_iter = MOST_ITERATIONS
+        if self.counts_iterations:
+            max_iter = min(limits.max_iter, MOST_ITERATIONS)
+
+        iterate = self.start
+        gaps = self.qp.each(np.add, iterate.products)
+        objectives = limits.objectives
+        reltol = float(accuracy.min())
+        n_iter = 0
+        for _ in range(_MOST_RUNS):
+            cut = min(float((accuracy * objectives / gaps).min()), _LEAST_CUT)
+            abstol = len(self.chosen) * cut
+            answer = solve_qp(
+                self.qp, iterate, abstol=abstol, reltol=reltol, max_iter=max_iter - n_iter
+            )
+            iterate = answer.iterate
+            n_iter += answer.n_iter
+            step = self.projected(_step_to(iterate, n_iter, answer.failure, self.counts_iterations))
+
+            gaps, gains = self.qp.assess(step.beta, step.phi)
+            objectives = np.maximum(objectives, gains)
+            is_short = (gaps > limits.tol * objectives).any()
+            if not is_short or answer.n_iter == 0 or n_iter >= max_iter:
                 break
+            reltol = 0.0  # That test has passed too soon.
         return step
 
     def projected(self, step: Step) -> Step:
         """`step` in its box, and on its equalities.
 
-        In a linear back end the dual objective squares what is left of them, in the units of X.
+        In the linear back end the dual objective squares what is left of them, in the units of X.
         """
-        qp, system, moves = self.qp, self.qp.system, step.beta.clip(self.qp.lower, self.qp.upper)
+        qp = self.qp
+        moves = step.beta.clip(qp.lower, qp.upper)
         is_free = (qp.lower < moves) & (moves < qp.upper)
-        solve = system.factor(np.where(is_free, step.barrier, FIXED), is_rough=True)
-        change, phi = solve(0 * moves, -qp.mismatch_at(moves, step.phi))
-        return step._replace(beta=moves + change * is_free, phi=step.phi + phi)
+        barrier = np.where(is_free, step.barrier, FIXED)
+        change, phi_change = qp.system.projection(barrier, -qp.mismatch_at(moves, step.phi))
+        return replace(step, beta=moves + change * is_free, phi=step.phi + phi_change)
 
 
 @dataclass(frozen=True)
-class PartialSets(Selection):
+class PartialSets(WorkingSets):
     """Sets that hold only some undecided variables, so that a rough step on its bounds will do.
 
     `curvatures` has a typical value of each block's.
     """
 
-    qp: QP
-    start: Iterate
-    idle: float
     curvatures: Floats
 
-    def solve(self, accuracy: Floats, objectives: Floats, max_iter: int) -> Step:
-        qp, point, n_iter = self.qp, self.start, 0
+    def solve(self, limits: Limits) -> Step:
+        """The `limits` are on the whole problem, which one such step cannot solve."""
+        iterate = self.start
+        n_iter = 0
         for gap in _ROUGH_GAPS:
-            point = solve_qp(qp, point, 0.0, gap, MOST_ITERATIONS)
-            n_iter = min(n_iter + point.n_iter, 1)
-            # A bound is active where its barrier outweighs the curvature, and the other bound's.
-            barriers = point.multipliers / point.slacks
-            is_active = barriers > np.maximum(qp.spread(self.curvatures), barriers[::-1])
-            step = np.where(is_active[0], qp.lower, np.where(is_active[1], qp.upper, point.step))
-            rounded, interior = (
-                qp.gaps_and_gains(each, point.phi)[1] for each in (step, point.step)
-            )
-            if (rounded >= (1 - _ROUNDING_LOSS) * interior).all():
-                return Step(step, point.phi, n_iter, self.idle, failure=point.failure)
-        return Step(point.step, point.phi, n_iter, self.idle, failure=point.failure)
+            answer = solve_qp(self.qp, iterate, abstol=0.0, reltol=gap, max_iter=MOST_ITERATIONS)
+            iterate = answer.iterate
+            n_iter += answer.n_iter
+            step = _step_to(iterate, n_iter, answer.failure, counts_iterations=False)
+
+            rounded = self._rounded(iterate)
+            rounded_gains = self.qp.assess(rounded, iterate.phi).gains
+            interior_gains = self.qp.assess(iterate.step, iterate.phi).gains
+            if (rounded_gains >= (1 - _MOST_ROUNDING_LOSS) * interior_gains).all():
+                return replace(step, beta=rounded)
+        return step
+
+    def _rounded(self, iterate: Iterate) -> Floats:
+        """A bound is active where its barrier outweighs the curvature, and the other bound's."""
+        qp = self.qp
+        curvatures = qp.spread(self.curvatures)
+        lower_barrier, upper_barrier = iterate.barriers
+        at_lower = lower_barrier > np.maximum(curvatures, upper_barrier)
+        at_upper = upper_barrier > np.maximum(curvatures, lower_barrier)
+        return np.where(at_lower, qp.lower, np.where(at_upper, qp.upper, iterate.step))
+
+
+def _step_to(iterate: Iterate, n_iter: int, failure: str, counts_iterations: bool) -> Step:
+    """The step to `iterate`, which cvxopt reached in `n_iter` iterations."""
+    return Step(
+        beta=iterate.step,
+        phi=iterate.phi,
+        barrier=iterate.barriers.sum(axis=0),
+        n_iter=n_iter if counts_iterations else min(n_iter, 1),
+        has_broken_down=n_iter == 0,
+        failure=failure,
+    )

@@ -1,0 +1,7 @@
+"""The one solver loop. `run` has its steps, and each of its rules has a module:
+
+- `goal`: the gap to reach, and how accurate that requires cvxopt to be.
+- `polish`: when cvxopt's interior point is replaced by one on the bounds.
+- `incumbent`: which point is the best model.
+- `monitor`: when a problem stops, and why.
+"""
