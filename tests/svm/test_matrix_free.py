@@ -184,7 +184,7 @@ def test_the_multipliers_come_through_cvxopt(loss, plan):
     with mock.patch.object(solvers, "coneqp", wraps=solvers.coneqp) as coneqp:
         solution = solved(plan, X, problem, 1e-8)
     n_free = np.sum((problem.lower < solution.beta) & (solution.beta < problem.upper))
-    assert len(coneqp.call_args.args[1]) >= n_free > 0
+    assert len(coneqp.call_args.kwargs["q"]) >= n_free > 0
     with mock.patch.object(solvers, "coneqp", side_effect=ArithmeticError):
         solution = solved(plan, X, problem, 1e-8)
     assert solution.stop_reason == "breakdown"
