@@ -15,7 +15,7 @@ from ..compatibility.subclasses import OWN_STATE_METHODS, as_subclass
 # Where a state from before a parameter was added, or set, needs another value than today's default.
 OLD_VALUES = {
     "LocallyWeightedRegressor": {"k": 0, "weights": "frequency"},
-    "LocallyWeightedRegressorCV": {"k": 0},
+    "LocallyWeightedRegressorCV": {"k": 0, "weights": "frequency"},
     "NeuralNetClassifier": {"standardize": False},
     "NeuralNetRegressor": {"standardize": False},
     "SVMRegressor": {"C": 1},
