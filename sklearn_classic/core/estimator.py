@@ -98,10 +98,11 @@ class Estimator(_AutoRequestMixin, BaseEstimator):
 
     @in_one_row_order
     def _score_by(
-        self, metric: Callable[..., float], X: Data, y: Data, sample_weight: Data
+        self, metric: Callable[..., float], X: Data, y: Data, sample_weight: Data, **options: Data
     ) -> float:
-        """A metric of `predict`. scikit-learn's metrics cannot take chunks of unknown size."""
-        y, predicted = in_memory(y, "y"), in_memory(self.predict(X), "X")
+        """A metric of `predict(X, **options)`. A metric cannot take chunks of unknown size."""
+        y = in_memory(y, "y")
+        predicted = in_memory(self.predict(X, **options), "X")
         return float(metric(y, predicted, sample_weight=in_memory(sample_weight, "sample_weight")))
 
 

@@ -12,6 +12,7 @@ from scipy.stats import halfnorm, norm
 from ..core.arrays import Data, Floats
 from ..core.composition import transform, unwrap
 from ..core.validation.targets import check_targets, check_weights, in_memory
+from ..core.validation.weights import counts_rows
 from ..linear.inference.methods.least_squares import LeastSquaresInference
 from ..linear.inference.methods.logistic import LogisticInference
 from ..linear.inference.summarize import naming_target_encoders
@@ -126,7 +127,7 @@ class ResidualDisplay(Display):
         with naming_target_encoders(preprocessing):
             influence = model.influence(X, y, sample_weight, **options)
         weights = check_weights(sample_weight, len(influence["leverage"]))
-        counts_rows = options.get("weights") in (None, "frequency")
+        are_counts = counts_rows(options.get("weights"))
         if isinstance(model, LogisticInference):
             fitted = model._reported_scores(X, options.get("offset"))
             signs = np.where(np.ravel(in_memory(y, "y")) == model.classes_[1], 1, -1)
@@ -136,8 +137,8 @@ class ResidualDisplay(Display):
         else:
             fitted = in_memory(model.predict(X), "X").ravel()
             residual = check_targets(y, len(fitted), multi_output=True).ravel() - fitted
-            residual *= 1 if counts_rows else np.sqrt(weights)
-        counts = weights if counts_rows else None
+            residual *= 1 if are_counts else np.sqrt(weights)
+        counts = weights if are_counts else None
         display = cls(fitted=fitted, residual=residual, counts=counts, labels=labels, **influence)
         return display.plot(ax)
 

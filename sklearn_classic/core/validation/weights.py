@@ -14,6 +14,11 @@ def is_weighted(weights: Floats) -> bool:
     return bool(np.any((weights != 0) & (weights != 1)))
 
 
+def counts_rows(kind: str | None) -> bool:
+    """Whether a weight of this kind is a number of rows. None serves only where all are 0 or 1."""
+    return kind in (None, "frequency")
+
+
 class UndeclaredWeightsError(ValueError):
     """A standard error was asked of a weighted fit, and nobody has said what its weights are."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...core.arrays import Data
 from ...core.validation.parameters import BOOLEAN, FRACTION, NONE, one_of
-from ...core.validation.weights import WEIGHTS
+from ...core.validation.weights import WEIGHTS, counts_rows
 
 _CLUSTERED = ("cluster", "CR1")
 _COV_TYPE = one_of("nonrobust", "HC0", "HC1", "HC2", "HC3", *_CLUSTERED)
@@ -80,8 +80,7 @@ class Request:
 
     @property
     def counts_rows(self) -> bool:
-        """Whether a weight is a number of rows. None serves only where all are 0 or 1."""
-        return self.weights in (None, "frequency")
+        return counts_rows(self.weights)
 
     @property
     def option_needing_data(self) -> str | None:

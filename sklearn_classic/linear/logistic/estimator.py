@@ -456,7 +456,6 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         """
         return self._from_scores(logistic_log_probabilities, X, offset, "predict_log_proba")
 
-    @in_one_row_order
     def score(self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None) -> float:
         """Give the accuracy of `predict`.
 
@@ -475,9 +474,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         self._check_offset(offset, "score")
         if offset is None:
             return super().score(X, y, sample_weight)
-        predicted = in_memory(self.predict(X, offset=offset), "X")
-        weights = in_memory(sample_weight, "sample_weight")
-        return float(accuracy_score(in_memory(y, "y"), predicted, sample_weight=weights))
+        return self._score_by(accuracy_score, X, y, sample_weight, offset=offset)
 
 
 def _k_of(C: float, labels: Labels) -> float:

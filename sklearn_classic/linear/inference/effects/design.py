@@ -13,7 +13,7 @@ from ....core.composition import transform
 from ....core.validation.features import check_features
 from ....core.validation.targets import in_memory
 from ..fits.protocol import Fit
-from .table import Table, array_of, as_numbers, is_blank, table_of
+from .table import Table, array_of, is_blank, table_of
 from .tracing import Trace, Tracer
 
 # A row's terms may differ by this share from one batch of rows to another: float32 rounds so.
@@ -61,7 +61,7 @@ class Design:
         self.table = table_of(X)
         self.Z = self._matrix(encoded)
 
-        n_ones = int(fit.covariance.scaling.intercept)
+        n_ones = int(self.has_intercept)
         self.mean = np.append(np.ones(n_ones), fit.columns.mean)
         self.variance = np.append(np.zeros(n_ones), fit.columns.variance)
         tracer = Tracer(self.table)
@@ -103,7 +103,7 @@ class Design:
         """A column as floats, with NaN where it is missing."""
         is_known = ~self.is_missing(column)
         x = np.full(len(is_known), np.nan)
-        x[is_known] = as_numbers(self.table.column(column)[is_known])
+        x[is_known] = self.table.column(column)[is_known].astype(float)
         return x
 
     def at(self, setting: Mapping[int, Any]) -> Terms:

@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from ....core.arrays import Data, Floats, Indices, dense
+from ....core.arrays import Data, Indices, dense
 from ....core.validation.columns import as_frame
 
 
@@ -150,13 +150,6 @@ def holds_numbers(values: np.ndarray) -> bool:
     if values.dtype != object:
         return values.dtype.kind in "biuf"
     return all(isinstance(value, Real | np.bool_) or is_blank(value) for value in values)
-
-
-def as_numbers(values: np.ndarray) -> Floats:
-    """The values as floats, with NaN for a blank."""
-    if values.dtype != object:
-        return values.astype(float)
-    return np.array([np.nan if is_blank(value) else float(value) for value in values])
 
 
 def label_of(value: Any) -> str:

@@ -11,6 +11,7 @@ from ....core.arrays import EPSILON, Floats, Indices, Matrix
 from ....core.design import Design
 from ....core.validation.labels import check_labels
 from ....core.validation.targets import check_row_values
+from ....core.validation.weights import counts_rows
 from ...factorization.limits import HUGE, SUM_ROUNDING
 from ...logistic.losses import Loss, RowTerms, Sigmoid, loss_for
 from ..covariances.leverage import Leverage, leverage_of
@@ -77,7 +78,7 @@ class LogisticFit:
         self.intercept = intercept if record.limit is None else record.limit.intercept
         self.classes = classes
         self.firth = firth
-        self.counts_rows = weights in (None, "frequency")
+        self.counts_rows = counts_rows(weights)
         self.is_sampled = weights == "sampling"
         self.is_separated = record.limit is not None
         self.response_name = f"the probability of class {classes[1]}"
