@@ -1,7 +1,6 @@
 import pickle
 
 import joblib
-import numpy as np
 import pytest
 import scipy
 from numpy.testing import assert_allclose
@@ -17,15 +16,6 @@ from .subclasses import RECORDS
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-class AnyNumPy(pickle.Unpickler):
-    """The first records of 0.1.0 were made under NumPy 2, which renamed `numpy.core`."""
-
-    def find_class(self, module, name):
-        if np.__version__.startswith("1."):
-            module = module.replace("numpy._core", "numpy.core")
-        return super().find_class(module, name)
-
-
 def each_file(pattern):
     paths = sorted(RELEASES.glob(f"*/{pattern}"))
     assert paths
@@ -35,7 +25,7 @@ def each_file(pattern):
 @each_file("*.pickle")
 def test_released_pickles_load_and_answer_as_they_did(path):
     with path.open("rb") as file:
-        examples = AnyNumPy(file).load()
+        examples = pickle.load(file)
     # SciPy 1.13, which made every record after 0.1.0's, finds Student's quantiles to fewer digits.
     has_old_scipy = scipy.__version__.startswith("1.13") or path.parent.name != "0.1.0"
     for n_classes, example in zip((2, 3), examples, strict=True):
@@ -52,7 +42,7 @@ def test_released_pickles_load_and_answer_as_they_did(path):
 @each_file("loess.pickle")
 def test_a_released_local_regressor_still_takes_weights_as_counts(path):
     with path.open("rb") as file:
-        assert AnyNumPy(file).load()[0]["model"].weights == "frequency"
+        assert pickle.load(file)[0]["model"].weights == "frequency"
 
 
 @each_file("state/*.pickle")
