@@ -4,15 +4,18 @@ import inspect
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from .validation.parameters import our_defaults
+
+Value = TypeVar("Value")
 
 # Our own modules, and the one through which a context manager decorates our methods.
 _NOT_CALLERS = ("sklearn_classic.", "contextlib")
@@ -22,11 +25,23 @@ WARNING_HANDLER: ContextVar[Callable[[str, type[Warning]], None] | None] = Conte
 )
 
 
+@contextmanager
+def context_value(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Set a context variable, such as `WARNING_HANDLER`, for the length of a block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's line. On a Dask worker the warning goes to the client as well."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith(_NOT_CALLERS):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     if handler := WARNING_HANDLER.get():
         handler(message, category)
     elif distributed := sys.modules.get("distributed"):
@@ -39,10 +54,10 @@ def warn_unused(estimator: BaseEstimator, names: Iterable[str], reason: str) -> 
     """Warn of each of `names` that is not at its default, although `reason` leaves it no effect."""
     defaults = our_defaults(type(estimator))
     for name in names:
-        value, default = getattr(estimator, name), defaults[name]
+        value = getattr(estimator, name)
         if hasattr(value, "shape") and value.shape != ():
             value = value.tolist()
-        if value != default:
+        if value != defaults[name]:
             warn(f"{name}={value!r} has no effect {reason}.")
 
 

@@ -19,8 +19,8 @@ from ..core.validation.labels import check_labels
 from ..core.validation.parameters import BOOLEAN, NON_NEGATIVE, Rule, integer, one_of, sequence_of
 from ..core.validation.targets import check_targets, check_weights
 from ..model_selection.cross_validated import CV_RULES, CrossValidated, Sample
-from ..model_selection.evaluation import Outcome
 from ..model_selection.leave_one_out import results_of_residuals
+from ..model_selection.records import Outcome
 from ..model_selection.relay import each_warning_once
 from ..model_selection.scoring import Metric
 from .base import PENALTY_RULES, design_for, penalty_options

@@ -27,8 +27,8 @@ from ..core.validation.labels import Labels, check_labels
 from ..core.validation.parameters import CALLABLE, NONE, Rule, integer, our_defaults
 from ..core.validation.targets import check_weights
 from .driver import run_search
-from .evaluation import Outcome, Search
 from .groups import Candidates
+from .records import Outcome, Search
 from .results import cv_results_of_splits
 from .scoring import FoldMetric, Metric
 from .splits import Part, Split, make_splits
@@ -127,7 +127,8 @@ class CrossValidated(Estimator):
     ) -> tuple[Metric, Mapping[str, Any]]:
         """The metric, which is `default` unless `scoring` is set, and the splitter's metadata."""
         metric = default if self.scoring is None else FoldMetric.of(self, self.scoring)
-        weights, split_params = sample.weights, {"groups": groups}
+        weights = sample.weights
+        split_params = {"groups": groups}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", sample_weight=weights, groups=groups, **params)
             split_params = routed.splitter.split
@@ -138,7 +139,9 @@ class CrossValidated(Estimator):
                 f"{type(self).__name__}.fit got the unexpected arguments {list(params)}. To pass "
                 "them to the scorer or the splitter, set enable_metadata_routing=True."
             )
-        return metric if metric.params else metric.weighted(self, weights), split_params
+        if not metric.params:
+            metric = metric.weighted(self, weights)
+        return metric, split_params
 
     def _cross_validate(
         self,
@@ -181,19 +184,23 @@ class CrossValidated(Estimator):
         unconverged = [outcome.nonconvergence for outcome in outcomes if outcome.nonconvergence]
         if not unconverged or not getattr(self, "converged_", True):
             return
-        reason, message = unconverged[-1]
+        last = unconverged[-1]
         if hasattr(self, "converged_"):
-            self.converged_, self.stop_reason_ = False, reason
+            self.converged_ = False
+            self.stop_reason_ = last.stop_reason
         count = f"{len(unconverged)} of the {len(outcomes)}"
-        warn(f"In {count} fits of the search, {message}", ConvergenceWarning)
+        warn(f"In {count} fits of the search, {last.message}", ConvergenceWarning)
 
 
 def _splits_with_weight(splits: list[Split], sample: Sample, metric: Metric) -> list[Split]:
     """Drop the splits that would have nothing to fit or to score without the rows of weight 0."""
     given: dict[Part, Data] = {"train": sample.weights, "test": metric.params.get("sample_weight")}
     for part, weights in given.items():
-        if weights is not None and not (counts := np.asarray(weights) > 0).all():
-            splits = [split for split in splits if counts[split.rows(part)].any()]
+        if weights is None:
+            continue
+        has_weight = np.asarray(weights) > 0
+        if not has_weight.all():
+            splits = [split for split in splits if has_weight[split.rows(part)].any()]
     if not splits:
         raise ValueError("No fold of cv has a weight above 0 in both its training and test rows.")
     return splits

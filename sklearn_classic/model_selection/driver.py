@@ -12,8 +12,9 @@ from joblib import effective_n_jobs
 from ..core.arrays import BUFFER_BYTES, even_parts
 from ..core.parallel import map_tasks
 from ..core.reporting import ProgressBar
-from .evaluation import Outcome, Outcomes, Search, Task
+from .evaluation import Task, run_task
 from .groups import MOST_TOGETHER, Candidates, Group, group_candidates
+from .records import Cell, Outcome, Outcomes, Search
 from .relay import Caller
 from .splits import Split
 
@@ -33,14 +34,14 @@ def run_search(
     """
     groups = group_candidates(search.estimator, candidates, search.fit_params)
     n_workers = effective_n_jobs(n_jobs)
-    shares = _divide(splits, groups, n_workers)
+    tasks = _divide(search, splits, groups, n_workers)
     outcomes: Outcomes = {}
     with ProgressBar(verbose, "Search", len(candidates) * len(splits), unit="fit") as bar:
         if n_workers == 1:
-            for share in shares:
-                outcomes |= Task(search, *share, bar.update).run()
+            for task in tasks:
+                outcomes |= run_task(task, bar.update)
         else:
-            calls = ((Task.run, Task(search, *share)) for share in shares)
+            calls = ((run_task, task) for task in tasks)
             for done, log in map_tasks(Caller().run, calls, n_workers, pre_dispatch=pre_dispatch):
                 for warning in log:
                     warnings.showwarning(*warning)
@@ -51,19 +52,22 @@ def run_search(
                     f"No fits were performed: with {n_workers} workers, "
                     f"pre_dispatch={pre_dispatch!r} comes to less than one task."
                 )
-    return [[outcomes[row, split.index] for split in splits] for row in range(len(candidates))]
+    return [
+        [outcomes[Cell(candidate, split.index)] for split in splits]
+        for candidate in range(len(candidates))
+    ]
 
 
 def _divide(
-    splits: Sequence[Split], groups: Sequence[Group], n_workers: int
-) -> list[tuple[Sequence[Split], Sequence[Group]]]:
-    """The splits and the groups of each task.
+    search: Search, splits: Sequence[Split], groups: Sequence[Group], n_workers: int
+) -> list[Task]:
+    """Tasks that between them fit every group on every split.
 
     A branch is the groups that share a first step. It is cut only if workers would be left idle.
     """
     branches = [list(branch) for _, branch in groupby(groups, lambda group: group.path[0])]
     n_uncut = len(branches) * len(splits)
-    shares: list[tuple[Sequence[Split], Sequence[Group]]] = []
+    tasks = []
     for branch in branches:
         if any(group.shared_fit for group in branch):
             n_batches = max(math.ceil(len(splits) / _splits_per_task(splits[0], branch)), n_workers)
@@ -73,8 +77,9 @@ def _divide(
             n_batches = len(splits)
             # The fewest pieces that give every worker the same number of tasks.
             n_pieces = math.lcm(n_workers, n_uncut) // n_uncut if n_workers > n_uncut else 1
-        shares += product(even_parts(splits, n_batches), _cut(branch, n_pieces))
-    return shares
+        for batch, piece in product(even_parts(splits, n_batches), _cut(branch, n_pieces)):
+            tasks.append(Task(search, batch, piece))
+    return tasks
 
 
 def _splits_per_task(split: Split, branch: Sequence[Group]) -> int:
@@ -84,7 +89,9 @@ def _splits_per_task(split: Split, branch: Sequence[Group]) -> int:
         return 1
     by_fits = MOST_TOGETHER // max(len(group.last) for group in branch)
     # Each split holds its rows twice: as the earlier steps leave them, and as the family's copy.
-    return max(1, min(by_fits, BUFFER_BYTES // max(1, 2 * 8 * shape[0] * shape[1])))
+    split_bytes = 2 * 8 * shape[0] * shape[1]
+    by_memory = BUFFER_BYTES // max(1, split_bytes)
+    return max(1, min(by_fits, by_memory))
 
 
 def _cut(branch: Sequence[Group], n_pieces: int) -> list[Sequence[Group]]:

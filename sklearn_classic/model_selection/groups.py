@@ -8,6 +8,7 @@ from typing import Any
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import gen_batches
 from sklearn.utils.metadata_routing import process_routing
 
 from ..core.candidates import SHARED_FITS, SharedFit
@@ -16,6 +17,9 @@ from .release import UNCUT_METADATA
 
 # For each candidate, the parameters to set on the estimator.
 Candidates = Sequence[Mapping[str, Any]]
+
+# A number for the setting of each step, from the first step on.
+Path = tuple[int, ...]
 
 # The most fits, candidates times splits, that a family is given at once. It bounds the family's
 # memory for any grid, and lets a 10 × 10 grid on five folds go in one call.
@@ -42,22 +46,27 @@ class Step:
 class Group:
     """Candidates with the same earlier steps, whose last steps can be fitted together.
 
-    `path` numbers the settings of all the steps. Groups whose paths begin alike share those steps.
+    Groups whose paths begin alike share those steps.
     """
 
-    path: tuple[int, ...]
+    path: Path
     earlier: tuple[Step, ...]
     last: Mapping[int, Step]  # By the index of the candidate.
 
     @property
-    def prefixes(self) -> list[tuple[int, ...]]:
+    def prefixes(self) -> list[Path]:
         """The path up to and including each earlier step."""
         return [self.path[:depth] for depth in range(1, len(self.path))]
 
     @property
+    def any_last(self) -> Step:
+        """One of the last steps. They all have the same name and the same class."""
+        return next(iter(self.last.values()))
+
+    @property
     def shared_fit(self) -> SharedFit | None:
         """The function that fits the last steps together, if their family has one."""
-        return SHARED_FITS.get(type(next(iter(self.last.values())).estimator))
+        return SHARED_FITS.get(type(self.any_last.estimator))
 
 
 def is_passthrough(step: Any) -> bool:
@@ -70,20 +79,25 @@ def group_candidates(
 ) -> list[Group]:
     """The groups, in an order in which those that share earlier steps are adjacent."""
     numbers: dict[Hashable, int] = {}
-    members: dict[tuple[int, ...], list[tuple[int, list[Step]]]] = defaultdict(list)
+    members: dict[Path, list[tuple[int, list[Step]]]] = defaultdict(list)
     by_step = _has_independent_steps(estimator, fit_params)
     for index, params in enumerate(candidates):
         steps = _pipeline_steps(estimator, params, fit_params) if by_step else None
         steps = steps or [Step(None, estimator, params)]
         shared = SHARED_FITS.get(type(steps[-1].estimator))
         keys = [_key(step, frozenset()) for step in steps[:-1]]
+        # With no shared fit, each candidate is a group of its own.
         keys.append(_key(steps[-1], shared.parameters) if shared else index)
-        members[tuple(numbers.setdefault(key, len(numbers)) for key in keys)].append((index, steps))
+        path = tuple(numbers.setdefault(key, len(numbers)) for key in keys)
+        members[path].append((index, steps))
+
     groups = []
     for path, alike in sorted(members.items()):
-        for start in range(0, len(alike), MOST_TOGETHER):
-            last = {index: steps[-1] for index, steps in alike[start : start + MOST_TOGETHER]}
-            groups.append(Group(path, tuple(alike[0][1][:-1]), last))
+        _, first_steps = alike[0]
+        earlier = tuple(first_steps[:-1])
+        for batch in gen_batches(len(alike), MOST_TOGETHER):
+            last = {index: steps[-1] for index, steps in alike[batch]}
+            groups.append(Group(path, earlier, last))
     return groups
 
 
@@ -94,8 +108,12 @@ def _pipeline_steps(
     if holds_callbacks(params):
         return None
     own: dict[str, dict[str, Any]] = {name: {} for name, _ in pipeline.steps}
-    addressed = [*params, *([] if get_config()["enable_metadata_routing"] else fit_params)]
-    if len(own) < len(pipeline.steps) or any(key.split("__")[0] not in own for key in addressed):
+    if len(own) < len(pipeline.steps):  # Two steps have one name.
+        return None
+    addressed = list(params)
+    if not get_config()["enable_metadata_routing"]:
+        addressed += fit_params
+    if any(key.split("__")[0] not in own for key in addressed):
         return None
     for key, value in params.items():
         name, nested, parameter = key.partition("__")

@@ -20,13 +20,15 @@ def results_of_residuals(
         means = np.array([_pooled_score(model, each, sample, metric) for each in residuals])
         return cv_results(candidates, means, np.full(len(means), np.nan))
     weights = np.ones(residuals.shape[1]) if sample.weights is None else sample.weights
-    used, shares = weights > 0, weights[weights > 0] / weights.sum()
-    means, deviations = np.empty((2, len(candidates)))
+    used = weights > 0
+    shares = weights[used] / weights.sum()
+    means = np.empty(len(candidates))
+    deviations = np.empty(len(candidates))
     with np.errstate(over="ignore", invalid="ignore"):
         for index, each in enumerate(residuals):
             squares = np.square(each[used]).mean(axis=1)
-            means[index] = mean = shares @ squares
-            deviations[index] = np.sqrt(shares @ np.square(squares - mean))
+            means[index] = shares @ squares
+            deviations[index] = np.sqrt(shares @ np.square(squares - means[index]))
     return cv_results(candidates, -means, deviations, np.maximum(weights[used], 1).sum())
 
 

@@ -1,7 +1,8 @@
 """Bringing each warning of a search to its caller once, from whichever thread or process gave it.
 
 This works on `warnings.showwarning`, after the filters. `catch_warnings(record=True)` would take
-the warnings of every other thread too.
+the warnings of every other thread too, and `sklearn.utils.parallel` leaves a worker's warnings in
+the worker.
 """
 
 import os
@@ -15,7 +16,7 @@ from typing import Any, TypeVar
 
 from sklearn import config_context, get_config
 
-from ..core.reporting import WARNING_HANDLER
+from ..core.reporting import WARNING_HANDLER, context_value
 
 Value = TypeVar("Value")
 # The arguments of `warnings.showwarning`.
@@ -27,16 +28,6 @@ Filter = Callable[[str, type[Warning], str, int], bool]
 _FILTERS: ContextVar[tuple[Filter, ...]] = ContextVar("filters", default=())
 _filters_of_all_threads: list[Filter] = []
 _HOOK_LOCK = threading.Lock()
-
-
-@contextmanager
-def context_value(variable: ContextVar[Value], value: Value) -> Iterator[None]:
-    """Set a context variable for the length of a block."""
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
 
 
 @dataclass(frozen=True)
@@ -68,7 +59,8 @@ def _filtering(accepts: Filter) -> Iterator[None]:
         with _HOOK_LOCK:
             _filters_of_all_threads.remove(accepts)
             # A hook that the user has installed in the meantime stays.
-            if not _filters_of_all_threads and isinstance(hook := warnings.showwarning, _Hook):
+            hook = warnings.showwarning
+            if not _filters_of_all_threads and isinstance(hook, _Hook):
                 warnings.showwarning = hook.previous
 
 
@@ -96,10 +88,12 @@ class Caller:
 
     def run(self, function: Callable[..., Value], *args: Any) -> tuple[Value, list[Shown]]:
         """In a worker: the result of the call, and its warnings for `warnings.showwarning`."""
-        log: dict[Shown, None] = {}
+        log: list[Shown] = []
 
         def record(*warning: Any) -> bool:
-            log[*warning, None, None] = None  # A user's hook may require `file` and `line`.
+            shown = (*warning, None, None)  # A user's hook may require `file` and `line`.
+            if shown not in log:
+                log.append(shown)
             return False
 
         with (
@@ -109,7 +103,7 @@ class Caller:
             context_value(WARNING_HANDLER, warnings.warn),
         ):
             if os.getpid() == self.process:  # Threads share the caller's filters already.
-                return function(*args), list(log)
+                return function(*args), log
             with warnings.catch_warnings():
                 warnings.filters[:] = self.filters  # type: ignore[index]
-                return function(*args), list(log)
+                return function(*args), log

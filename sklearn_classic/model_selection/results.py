@@ -13,8 +13,8 @@ from sklearn.exceptions import FitFailedWarning
 
 from ..core.arrays import Floats
 from ..core.reporting import warn
-from .evaluation import Outcome, Search
 from .groups import Candidates
+from .records import Outcome, Search
 
 
 def cv_results(
@@ -50,7 +50,8 @@ def search_results(
     """The table of a search, with its times and all its metrics, in `GridSearchCV`'s order."""
     table: dict[str, Any] = {key: np.asarray(values) for key, values in extra_columns.items()}
     for key in ("fit_time", "score_time"):
-        table |= _mean_and_spread(key, np.array([[getattr(o, key) for o in r] for r in outcomes]))
+        seconds = [[getattr(outcome, key) for outcome in row] for row in outcomes]
+        table |= _mean_and_spread(key, np.array(seconds))
     table |= {**_masked_parameter_columns(candidates), "params": list(candidates)}
     names: Sequence[str | None] = metric_names(search, outcomes)
     for name, part in product(names or [None], search.parts):
@@ -114,8 +115,9 @@ def _masked_parameter_columns(candidates: Candidates) -> dict[str, Any]:
         values = np.fromiter((candidates[index][name] for index in indices), dtype=object)
         if all(isinstance(value, Real | np.bool_) for value in values):
             values = np.array(values.tolist())
-        columns[f"param_{name}"] = column = np.ma.masked_all(len(candidates), values.dtype)
+        column = np.ma.masked_all(len(candidates), values.dtype)
         column[indices] = values
+        columns[f"param_{name}"] = column
     return columns
 
 

@@ -22,9 +22,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from ..core.arrays import Data, Floats
 from ..core.candidates import SHARED_FITS
 from ..core.classifier import winners
-from ..core.reporting import WARNING_HANDLER, warn
+from ..core.reporting import WARNING_HANDLER, context_value, warn
 from .metrics import FORMULAS, by_formula
-from .relay import context_value
 from .splits import Part
 from .stages import Stage
 
@@ -101,28 +100,40 @@ class Metric:
         self, stage: Stage, part: Part, responses: "Responses", pipeline: Callable[[], Any]
     ) -> Any:
         """Score a last step by its `responses`, or, if the scorer needs it, its `pipeline()`."""
-        split, model = stage.split, responses.model
+        split = stage.split
         params = split.metadata(part, self.params)
-        # A Pipeline's `score` is its last step's, unless it has metadata to route.
-        is_default = self.scoring is None and not (
-            self.params and get_config()["enable_metadata_routing"]
-        )
-        if type(model) in SHARED_FITS and (is_default or isinstance(self.scoring, str)):
-            name = self.scoring or ("accuracy" if isinstance(model, ClassifierMixin) else "r2")
-            if name in FORMULAS:
-                y, predicted = stage.targets(part), np.asarray(responses.respond("predict"))
-                value = by_formula(name, y, predicted, params.get("sample_weight"))
-                if value is not None:
-                    return value
+        formula = self._formula_for(responses.model)
+        if formula is not None:
+            predicted = np.asarray(responses.respond("predict"))
+            value = by_formula(formula, stage.targets(part), predicted, params.get("sample_weight"))
+            if value is not None:
+                return value
+
         if type(self.scorer) is _PredictionScorer:
             arguments = [responses, None]
-        elif is_default:
-            arguments = [model, responses.rows()]
+        elif self._is_score_of_last_step:
+            arguments = [responses.model, responses.rows()]
         else:
             arguments = [pipeline(), split.features(part, stage.pairwise)]
         if split.y is not None:
             arguments.append(split.targets(part))
         return self(*arguments, **params)
+
+    @property
+    def _is_score_of_last_step(self) -> bool:
+        """A Pipeline's `score` is its last step's, unless it has metadata to route."""
+        has_metadata_to_route = bool(self.params) and get_config()["enable_metadata_routing"]
+        return self.scoring is None and not has_metadata_to_route
+
+    def _formula_for(self, model: Any) -> str | None:
+        """This metric's name in `FORMULAS`, if it has one and the model is one of ours."""
+        if type(model) not in SHARED_FITS:
+            return None
+        if self._is_score_of_last_step:
+            return "accuracy" if isinstance(model, ClassifierMixin) else "r2"
+        if isinstance(self.scoring, str) and self.scoring in FORMULAS:
+            return self.scoring
+        return None
 
 
 class FoldMetric(Metric):
@@ -152,7 +163,8 @@ class Responses:
     def __init__(
         self, model: Any, rows: Callable[[], Data], held_out: Callable[[], Floats] | None
     ) -> None:
-        self.model, self.rows = model, rows
+        self.model = model
+        self.rows = rows
         scores = functools.cache(held_out) if held_out else None
         self.respond = functools.cache(functools.partial(_response, model, rows, scores))
 

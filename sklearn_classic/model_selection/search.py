@@ -26,8 +26,8 @@ from ..core.arrays import Data
 from ..core.validation.parameters import BOOLEAN, CALLABLE, SHARED_RULES, Rule, integer, one_of
 from .callbacks import holds_callbacks
 from .driver import run_search
-from .evaluation import Outcome, Search
 from .groups import Step
+from .records import Outcome, Search
 from .relay import each_warning_once
 from .release import WEIGHS_SCORES
 from .results import metric_names, report_failures, search_results
@@ -185,7 +185,8 @@ class _FastSearch(BaseEstimator):
 
         if sklearn.get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
-            fit_params, split_params = routed.estimator.fit, routed.splitter.split
+            fit_params = routed.estimator.fit
+            split_params = routed.splitter.split
             if None in metrics:
                 metrics = {None: replace(metrics[None], params=routed.scorer.score)}
             else:
@@ -208,7 +209,8 @@ class _FastSearch(BaseEstimator):
 
     def _best(self, results: dict[str, Any], metric: str) -> dict[str, Any]:
         if callable(self.refit):
-            best, score = self.refit(results), {}
+            best = self.refit(results)
+            score = {}
             if not isinstance(best, Integral):
                 raise TypeError(f"best_index_ returned is not an integer: refit gave {best!r}.")
             if not 0 <= int(best) < len(results["params"]):
@@ -221,8 +223,10 @@ class _FastSearch(BaseEstimator):
     def _refitted(
         self, best: Mapping[str, Any], X: Data, y: Data, params: Mapping[str, Any]
     ) -> dict[str, Any]:
-        model, started = Step(None, self.estimator, best).build(), time.perf_counter()
-        model.fit(X, *([] if y is None else [y]), **params)
+        model = Step(None, self.estimator, best).build()
+        targets = [] if y is None else [y]
+        started = time.perf_counter()
+        model.fit(X, *targets, **params)
         fitted = {"best_estimator_": model, "refit_time_": time.perf_counter() - started}
         if hasattr(model, "feature_names_in_"):
             fitted["feature_names_in_"] = model.feature_names_in_

@@ -74,7 +74,8 @@ class Split:
 
 def make_splits(cv: Any, X: Data, y: Data, params: Mapping[str, Any]) -> list[Split]:
     """The splits of a splitter from `check_cv`, which may give indices or masks."""
-    all_rows, splits = np.arange(count_rows(X) or 0), []
+    all_rows = np.arange(count_rows(X) or 0)
+    splits = []
     for index, pair in enumerate(cv.split(X, y, **params)):
         # NumPy would read a tuple as one index for each axis.
         train, test = (all_rows[list(rows) if isinstance(rows, tuple) else rows] for rows in pair)
@@ -85,7 +86,8 @@ def make_splits(cv: Any, X: Data, y: Data, params: Mapping[str, Any]) -> list[Sp
             "No fits were performed: cv gives no folds. A generator can be used only once, so pass "
             "a list."
         )
-    if len(splits) != (n_splits := cv.get_n_splits(X, y, **params)):
+    n_splits = cv.get_n_splits(X, y, **params)
+    if len(splits) != n_splits:
         raise ValueError(
             f"cv.split and cv.get_n_splits return inconsistent results: {len(splits)} splits, "
             f"where {n_splits} were announced."

@@ -54,13 +54,21 @@ class Stage:
         def metadata(method: str) -> dict[str, Any]:
             return self.split.metadata("train", params[name].get(method, {}))
 
-        started, X, y = time.perf_counter(), self.rows("fit"), self.split.targets("train")
+        started = time.perf_counter()
+        X = self.rows("fit")
+        y = self.split.targets("train")
         if hasattr(step, "fit_transform"):
             X = step.fit_transform(X, y, **metadata("fit_transform"))
         elif not is_passthrough(step):
             X = step.fit(X, y, **metadata("fit")).transform(X, **metadata("transform"))
-        steps, seconds = [*self.steps, (name, step)], time.perf_counter() - started
-        return Stage(self.split, self.pairwise, steps, self, seconds, {"fit": X})
+        return Stage(
+            self.split,
+            self.pairwise,
+            steps=[*self.steps, (name, step)],
+            previous=self,
+            seconds=time.perf_counter() - started,
+            _outputs={"fit": X},
+        )
 
     def rows(self, part: Part | Literal["fit"], *, writable: bool = True) -> Data:
         """The input of the next step: a copy, unless the reader is known not to write into it.
@@ -71,7 +79,8 @@ class Stage:
         if self.previous is None:
             return self.split.features("train" if part == "fit" else part, self.pairwise)
         if part not in self._outputs:
-            X, step = self.previous.rows(part), self.steps[-1][1]
+            X = self.previous.rows(part)
+            _, step = self.steps[-1]
             self._outputs[part] = X if is_passthrough(step) else step.transform(X)
         X = self._outputs[part]
         if isinstance(X, Iterator):  # Reading uses it up, so each reader gets its own.
@@ -89,8 +98,9 @@ class Stage:
 
 def assembled(pipeline: Any, steps: NamedSteps) -> Any:
     """A copy of `pipeline` with these steps. A step named None is a whole estimator already."""
-    if steps[-1][0] is None:
-        return steps[-1][1]
+    last_name, last_step = steps[-1]
+    if last_name is None:
+        return last_step
     pipeline = copy.copy(pipeline)
     pipeline.steps = steps
     return pipeline
@@ -99,12 +109,14 @@ def assembled(pipeline: Any, steps: NamedSteps) -> Any:
 def params_by_step(pipeline: Any, steps: NamedSteps, params: Mapping[str, Any]) -> StepParams:
     """Route the parameters of `fit` to the steps, as the Pipeline would."""
     routed: dict[str | None, Any] = defaultdict(lambda: defaultdict(dict))
-    if steps[-1][0] is None:
+    last_name, _ = steps[-1]
+    if last_name is None:
         routed[None]["fit"] = params
     elif params and get_config()["enable_metadata_routing"]:
         routed.update(process_routing(assembled(pipeline, steps), "fit", **params))
     else:
         for key, value in params.items():
             name, _, parameter = key.partition("__")
-            routed[name]["fit"][parameter] = routed[name]["fit_transform"][parameter] = value
+            routed[name]["fit"][parameter] = value
+            routed[name]["fit_transform"][parameter] = value
     return routed

@@ -15,7 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import sklearn_classic as classic
 from sklearn_classic import FastGridSearchCV, LeastSquaresRegressor, LogisticClassifier
@@ -87,6 +87,46 @@ def test_what_a_family_leaves_is_fitted_the_usual_way(family):
         assert_same_search(LeastSquaresRegressor(), {"k": [0.1, 1]}, X, Y, error_score="raise")
     with pytest.warns(UserWarning, match="could not share.*TypeError: a bug"):
         classic.LeastSquaresRegressorCV([0.1, 1], cv=3).fit(X, Y)
+
+
+def warnings_of_fit(search, y):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        search.fit(X, y)
+    return "\n".join(str(warning.message) for warning in caught)
+
+
+def test_a_shared_error_is_reported_unless_one_of_its_own_fits_fails_alone(family):
+    def breaks(candidates, folds):
+        raise ValueError("a bug")
+
+    family(breaks)
+    # The candidate that fails alone was never given to the shared fit, so it explains nothing.
+    search = FastGridSearchCV(LeastSquaresRegressor(), {"k": [-1, 1]})
+    assert "could not share" in warnings_of_fit(search, Y)
+
+    y = np.where(np.arange(60) == 0, np.nan, Y)
+    cv = [(np.arange(30), np.arange(30, 60)), (np.arange(30, 60), np.arange(1, 30))]
+    search = FastGridSearchCV(LeastSquaresRegressor(), {"k": [0.1, 1]}, cv=cv, refit=False)
+    text = warnings_of_fit(search, y)
+    assert "2 fits failed" in text
+    assert "could not share" not in text
+
+
+def test_a_step_that_fails_on_held_out_rows_fails_only_their_score():
+    def known_rows_only(rows):
+        if len(rows) == 10:
+            raise KeyError("unseen")
+        return rows
+
+    steps = [("check", FunctionTransformer(known_rows_only)), ("fit", LeastSquaresRegressor())]
+    cv = [(np.arange(50), np.arange(50, 60)), (np.arange(40), np.arange(40, 60))]
+    search = FastGridSearchCV(Pipeline(steps), {"fit__k": [1]}, cv=cv)
+    text = warnings_of_fit(search, Y)
+    assert "KeyError: 'unseen'" in text
+    assert "could not share" not in text
+    assert np.isnan(search.cv_results_["split0_test_score"]).all()
+    assert np.isfinite(search.cv_results_["split1_test_score"]).all()
 
 
 def test_few_candidates_are_fitted_together_and_few_models_alive_whatever_the_grid(family):

@@ -55,5 +55,5 @@ def _has_no_near_ties(means, atol):
 def every_fit_shared():
     """Fail if a candidate is fitted the usual way, as it is when a family's function raises."""
     alone = mock.Mock(side_effect=AssertionError("A candidate was fitted alone."))
-    with mock.patch.object(evaluation.Task, "_fit_alone", alone):
+    with mock.patch.object(evaluation, "fit_alone", alone):
         yield
