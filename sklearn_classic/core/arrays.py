@@ -39,6 +39,7 @@ def is_lazy(data: Data) -> bool:
 
 def row_slices(n_rows: int, n_columns: int, block_bytes: int = BLOCK_BYTES) -> list[slice]:
     """Cut rows into blocks of about `block_bytes` in float64."""
+    # `gen_batches` refuses 0 rows, and its checks take longer than a prediction for one row.
     step = max(1, block_bytes // (8 * max(1, n_columns)))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 

@@ -28,5 +28,11 @@ def jittered_cholesky(matrix: Floats, jitters: Iterable[float]) -> tuple[Floats,
 def definite_solver(matrix: Floats) -> Callable[[Floats], Floats]:
     """A function that solves Ax = b for a positive semi-definite A, scaled to a unit diagonal."""
     roots = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
-    upper = jittered_cholesky(matrix / roots / roots[:, None], _JITTERS)[0]
-    return lambda right: (lapack.dpotrs(upper, (right.T / roots).T)[0].T / roots).T
+    upper, _ = jittered_cholesky(matrix / roots / roots[:, None], _JITTERS)
+
+    def solve(right: Floats) -> Floats:
+        # The transposes divide each row, whether `right` is a vector or a matrix.
+        scaled, _ = lapack.dpotrs(upper, (right.T / roots).T)
+        return (scaled.T / roots).T
+
+    return solve

@@ -18,7 +18,8 @@ def unwrap(estimator: Any) -> tuple[list[Pipeline], Any]:
         if hasattr(estimator, "best_estimator_"):
             estimator = estimator.best_estimator_
         elif isinstance(estimator, Pipeline):
-            preprocessing += [estimator[:-1]] if len(estimator) > 1 else []
+            if len(estimator) > 1:
+                preprocessing.append(estimator[:-1])
             estimator = estimator[-1]
         else:
             return preprocessing, estimator

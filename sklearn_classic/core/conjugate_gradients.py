@@ -16,16 +16,18 @@ def conjugate_gradients(
 
     After each step, yield the fall in ½xᵀHx − bᵀx, for the caller's stopping rule.
     """
-    direction, previous_rho = np.zeros_like(x), np.inf
+    direction = np.zeros_like(x)
+    previous_rho = np.inf
     while True:
         preconditioned = precondition(residual)
         rho = float(np.vdot(preconditioned, residual))
         direction *= rho / previous_rho
         direction += preconditioned
         H_direction = product(direction)
-        curvature, previous_rho = float(np.vdot(direction, H_direction)), rho
+        curvature = float(np.vdot(direction, H_direction))
         if not (rho > 0 and curvature > 0):
             return
         x += rho / curvature * direction
         residual -= rho / curvature * H_direction
+        previous_rho = rho
         yield rho**2 / curvature / 2

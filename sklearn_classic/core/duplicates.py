@@ -7,21 +7,18 @@ from .arrays import Floats, Indices, Matrix, row_slices
 
 
 def sorted_groups(table: Floats) -> tuple[Indices, Indices]:
-    """The order that sorts finite float64 rows, and the positions in it where a new row starts."""
-    # Sorting values is faster than argsort, so each carries its index in its last bits. Values
-    # that differ only in those bits are sorted again, as ties are.
-    index_bits = (1 << len(table).bit_length()) - 1
-    keys = (table[:, 0] + 0.0).view(np.int64)
-    keys &= ~index_bits
-    keys |= np.arange(len(table))
-    keys.view(np.float64).sort()
-    order = keys & index_bits
-    first = np.subtract(keys, order, out=keys)
-    repeats = np.flatnonzero(first[1:] == first[:-1])
+    """The stable order that sorts finite rows, and the positions in it where a new row starts."""
+    order = np.argsort(table[:, 0])
+    first_column = table[order, 0]
+    repeats = np.flatnonzero(first_column[1:] == first_column[:-1])
+
     # Sorting by all columns is ten times slower, so only ties in the first one get it.
-    tied = np.zeros(len(table), dtype=bool)
-    tied[repeats] = tied[repeats + 1] = True
-    order[tied] = order[tied][np.lexsort(table[order[tied]].T[::-1])]
+    is_tied = np.zeros(len(table), dtype=bool)
+    is_tied[repeats] = True
+    is_tied[repeats + 1] = True
+    tied_rows = np.sort(order[is_tied])  # So that equal rows keep their order.
+    order[is_tied] = tied_rows[np.lexsort(table[tied_rows].T[::-1])]
+
     is_new = np.ones(len(table), dtype=bool)
     is_new[repeats + 1] = (table[order[repeats + 1]] != table[order[repeats]]).any(axis=1)
     return order, np.flatnonzero(is_new)
@@ -37,8 +34,10 @@ def first_copies(X: Matrix, rows: Indices) -> Indices:
     with np.errstate(over="ignore", invalid="ignore"):
         keys = [_project(X[rows[part]], direction) for part in row_slices(len(rows), width)]
     order, starts = sorted_groups(np.nan_to_num(np.concatenate(keys))[:, None])
-    firsts, copies = np.minimum.reduceat(order, starts), np.empty_like(rows)
-    copies[order] = np.repeat(rows[firsts], np.diff(starts, append=len(rows)))
+    copies = np.empty_like(rows)
+    copies[order] = np.repeat(rows[order[starts]], np.diff(starts, append=len(rows)))
+
+    # Compare the rows themselves, in case their hashes collided.
     duplicates = np.flatnonzero(copies != rows)
     for part in row_slices(len(duplicates), width):
         indices = duplicates[part]
@@ -56,14 +55,17 @@ class DistinctColumns:
     def __init__(self, X: Matrix, join_equal: bool) -> None:
         is_used = np.zeros(X.shape[1], dtype=bool)
         is_used[X.indices] = True
-        self._width, self._used = X.shape[1], np.flatnonzero(is_used)
+        self._width = X.shape[1]
+        self._used = np.flatnonzero(is_used)
         if len(self._used) < X.shape[1]:
             indices = self._used.searchsorted(X.indices).astype(X.indices.dtype)
             X = sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(self._used)))
         every = np.arange(X.shape[1])
         copies = first_copies(X.T.tocsr(), every) if join_equal else every
         firsts, self._groups, sizes = np.unique(copies, return_inverse=True, return_counts=True)
-        self._roots, self.indices = np.sqrt(sizes), self._used[firsts]
+        self.indices = self._used[firsts]
+        # One column times √m has the inner products of m equal ones.
+        self._roots = np.sqrt(sizes)
         self.X = X[:, firsts] @ sparse.diags_array(self._roots) if len(firsts) < len(every) else X
 
     def expand(self, coef: Floats) -> Floats:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -46,8 +46,16 @@ def single_threaded_blas() -> Iterator[int]:
 
 
 ThreadMap = Callable[[Callable[[Item], Result], Sequence[Item]], Iterator[Result]]
+
+
+class _Task(NamedTuple):
+    future: Future[Any]
+    function: Callable[[Any], Any]
+    item: Any
+
+
 # None tells a thread to stop.
-_Tasks = SimpleQueue[tuple[Future[Any], Callable[[Any], Any], Any] | None]
+_Tasks = SimpleQueue[_Task | None]
 
 
 @contextmanager
@@ -70,7 +78,8 @@ def block_threads() -> Iterator[ThreadMap]:
             threads.append(thread)
         futures: deque[Future[Result]] = deque(Future() for _ in items)
         for future, item in zip(futures, items, strict=True):
-            tasks.put((future, function, item))
+            tasks.put(_Task(future, function, item))
+        # Each future is dropped as it is read, so that the results need not all stay in memory.
         return (futures.popleft().result() for _ in items)
 
     with single_threaded_blas() as n_threads:
@@ -87,9 +96,10 @@ def block_threads() -> Iterator[ThreadMap]:
 def _work(tasks: _Tasks, closed: threading.Event) -> None:
     # MKL's limit holds only in the thread that sets it, and ends with that thread.
     _blas().select(internal_api="mkl").limit(limits=1)
-    while (task := tasks.get()) is not None and not closed.is_set():
-        future, function, item = task
+    for task in iter(tasks.get, None):
+        if closed.is_set():
+            return
         try:
-            future.set_result(function(item))
+            task.future.set_result(task.function(task.item))
         except BaseException as error:
-            future.set_exception(error)
+            task.future.set_exception(error)

@@ -28,7 +28,7 @@ _WILD = 20.0
 # examined: no pixel is that large, nor any standardised value in under a million rows.
 _SMALLEST_CODE = 999
 # A range below this share of a column's size is rounding, as between 0.1 * 3 and 0.3.
-_ROUNDING = 16 * EPSILON
+_CONSTANT_RANGE = 16 * EPSILON
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def column_spreads(columns: Ranges) -> Floats:
 
 
 def is_varying(columns: Ranges) -> Mask:
-    return columns.high > columns.low + _ROUNDING * np.abs(columns.mean)
+    return columns.high > columns.low + _CONSTANT_RANGE * np.abs(columns.mean)
 
 
 def _is_indicator(columns: Ranges) -> Mask:

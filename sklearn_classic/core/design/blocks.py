@@ -6,7 +6,18 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..arrays import BLOCK_BYTES, FAR, TILE_BYTES, Floats, Mask, Matrix, dense, row_slices, shifted
+from ..arrays import (
+    BLOCK_BYTES,
+    FAR,
+    TILE_BYTES,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    dense,
+    row_slices,
+    shifted,
+)
 from .cost import dense_gram_cost, sparse_gram_cost
 from .moments import Moments, weighted_squares
 
@@ -27,7 +38,8 @@ class Scaling:
     @classmethod
     def of(cls, moments: Moments, intercept: bool, standardize: bool = True) -> "Scaling":
         """The scaling that gives columns with these moments a root mean square of 1."""
-        mean, deviation = moments.mean, np.sqrt(moments.variance)
+        mean = moments.mean
+        deviation = np.sqrt(moments.variance)
         spread = deviation if intercept else np.hypot(deviation, mean)
         center = mean if intercept and standardize else np.zeros_like(mean)
         scale = np.where(spread == 0, 1, spread) if standardize else np.ones_like(mean)
@@ -46,6 +58,11 @@ class Scaling:
     def far(self) -> Mask:
         """The columns whose mean is too large, beside their spread, to subtract implicitly."""
         return np.abs(self.center) > np.where(self.constant, 0, FAR * self.scale)
+
+    def on_columns(self, indices: Indices) -> "Scaling":
+        return Scaling(
+            self.center[indices], self.scale[indices], self.constant[indices], self.intercept
+        )
 
     def to_caller(self, theta: Floats) -> tuple[Floats, Floats]:
         """Turn design coefficients, (width,) or (width, m), into raw ones and the intercept."""
@@ -73,7 +90,8 @@ class Block:
     @cached_property
     def _shifted(self) -> tuple[Matrix, Floats]:
         """Rows with their `far` columns centred, and the offset that remains to be subtracted."""
-        center, far = self.scaling.center, self.scaling.far
+        center = self.scaling.center
+        far = self.scaling.far
         if not far.any():
             return self.raw.astype(np.float64, copy=False), center
         shift = np.where(far, center, 0) if sparse.issparse(self.raw) else center
@@ -82,7 +100,8 @@ class Block:
     @cached_property
     def _transposed(self) -> Matrix:
         """Kept, since SciPy checks a sparse transpose anew each time."""
-        return self._shifted[0].T
+        values, _ = self._shifted
+        return values.T
 
     def dense(self) -> Floats:
         """Z as a new dense array."""
@@ -110,11 +129,12 @@ class Block:
 
     def tdot(self, residual: Floats) -> Floats:
         """Z.T @ residual, for a vector or a matrix."""
-        offset = self._shifted[1]
+        _, offset = self._shifted
         total = residual.sum(axis=0)
         first = int(self.scaling.intercept)
         product = np.empty((self.scaling.width, *residual.shape[1:]))
-        product[:first], slopes = total, product[first:]
+        product[:first] = total
+        slopes = product[first:]
         np.multiply.outer(offset, -total, out=slopes)
         # `@` holds the GIL while it makes a small result, and `dot` does not.
         slopes += self._transposed.dot(residual)
@@ -123,34 +143,39 @@ class Block:
 
     def gram(self, weights: Floats) -> Floats:
         """Z.T @ diag(weights) @ Z, for weights >= 0."""
-        offset = self._shifted[1]
-        inner = weighted_gram(self._shifted[0], weights)
-        sums, total = self._transposed.dot(weights), weights.sum()
+        values, offset = self._shifted
+        inner = weighted_gram(values, weights)
+        sums = self._transposed.dot(weights)
+        total = weights.sum()
         centred = sums - total * offset
+        # Subtracting the offset from each row takes off offset·centredᵀ + sums·offsetᵀ.
         inner -= np.array([offset, sums]).T @ np.array([centred, offset])
-        scale, first = self.scaling.scale, int(self.scaling.intercept)
+
+        scale = self.scaling.scale
+        first = int(self.scaling.intercept)
         gram = np.empty((self.scaling.width,) * 2)
         inner /= scale
         np.divide(inner, scale[:, None], out=gram[first:, first:])
         if first:
             gram[0, 0] = total
-            gram[0, 1:] = gram[1:, 0] = centred / scale
+            gram[0, 1:] = centred / scale
+            gram[1:, 0] = gram[0, 1:]
         return gram
 
     def gram_diagonal(self, weights: Floats) -> Floats:
         """The diagonal of `gram`, for designs too wide to form the rest."""
         values, offset = self._shifted
         total = weights.sum()
-        squares = weighted_squares(values, weights) - offset * (
-            2 * (weights @ values) - total * offset
-        )
+        sums = weights @ values
+        squares = weighted_squares(values, weights) - offset * (2 * sums - total * offset)
         diagonal = np.maximum(squares, 0) / self.scaling.scale**2
         return np.concatenate([[total], diagonal]) if self.scaling.intercept else diagonal
 
 
 def weighted_gram(values: Matrix, weights: Floats) -> Floats:
     """values.T @ diag(weights) @ values, as a dense array."""
-    roots, is_sparse = np.sqrt(weights), sparse.issparse(values)
+    roots = np.sqrt(weights)
+    is_sparse = sparse.issparse(values)
     if is_sparse:
         data = values.data * np.repeat(roots, np.diff(values.indptr))
         values = sparse.csr_array((data, values.indices, values.indptr), values.shape)

@@ -11,9 +11,11 @@ from scipy import sparse
 from ..arrays import Matrix, is_lazy
 
 # One multiplication and addition: in a matrix product by BLAS, and in one of two sparse matrices.
-BLAS, _SPARSE = 0.06, 8.0
+BLAS = 0.06
+_SPARSE = 8.0
 # The Python calls of one pass over the rows, and the scheduling of one on Dask.
-_CALLS, _DASK_CALLS = 5e4, 5e7
+_CALLS = 5e4
+_DASK_CALLS = 5e7
 # Dask reads or computes each value afresh on every pass: this is a disk of 1.6 GB a second.
 _DASK_VALUE = 5.0
 
@@ -24,7 +26,8 @@ def product_cost(X: Matrix, n_outputs: int) -> float:
     vectors = 10 * (n_rows + n_columns) * n_outputs
     if sparse.issparse(X):
         return _CALLS + vectors + 1.5 * X.nnz * (1 + n_outputs)
-    calls, value = (_DASK_CALLS, 1 + _DASK_VALUE) if is_lazy(X) else (_CALLS, 1)
+    calls = _DASK_CALLS if is_lazy(X) else _CALLS
+    value = 1 + _DASK_VALUE if is_lazy(X) else 1
     return calls + vectors + n_rows * n_columns * (value + 2 * BLAS * n_outputs)
 
 

@@ -55,7 +55,8 @@ class Design:
         self.moments = self.rows.fold(column_moments, [weights], operator.add)
         self.total_weight = self.moments.weight
 
-        if not (finite := np.isfinite(self.moments.variance)).all():
+        finite = np.isfinite(self.moments.variance)
+        if not finite.all():
             raise ValueError(
                 f"The spread of {column_label(names, int(np.argmin(finite)))} is "
                 "outside the range 1e-140 to 1e140 that float64 can square. Rescale it."
@@ -65,7 +66,9 @@ class Design:
         self._set_scaling(Scaling.of(self.moments, intercept, standardize))
 
     def _set_scaling(self, scaling: Scaling) -> None:
-        self.scaling, self.width, self.n_columns = scaling, scaling.width, len(scaling.scale)
+        self.scaling = scaling
+        self.width = scaling.width
+        self.n_columns = len(scaling.scale)
         self.constant: Mask = scaling.constant
         # Rows that make a single block are centred once, not on every pass.
         X = self.rows.X
@@ -76,7 +79,9 @@ class Design:
         """Some rows as a design in memory. Its columns keep the moments and scaling of all rows."""
         X = self.rows.take(indices)
         part = copy.copy(self)
-        part.rows, part.n_rows, part.is_lazy = stored_rows(X), len(indices), False
+        part.rows = stored_rows(X)
+        part.n_rows = len(indices)
+        part.is_lazy = False
         part.weights = self.weights[indices]
         part.total_weight = float(part.weights.sum())
         part.is_standardized = False
@@ -85,11 +90,11 @@ class Design:
 
     def on_columns(self, indices: Indices) -> "Design":
         """Some columns of X, with any intercept, on the same scaling."""
-        part, scaling, moments = copy.copy(self), self.scaling, self.moments
+        moments = self.moments
+        part = copy.copy(self)
         part.rows = stored_rows(self.rows.X[:, indices])
         part.moments = Moments(moments.weight, moments.mean[indices], moments.squares[indices])
-        columns = scaling.center[indices], scaling.scale[indices], scaling.constant[indices]
-        part._set_scaling(Scaling(*columns, scaling.intercept))
+        part._set_scaling(self.scaling.on_columns(indices))
         return part
 
     def rescaled(self, scaling: Scaling) -> "Design":

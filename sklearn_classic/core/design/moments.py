@@ -43,11 +43,14 @@ class Moments:
 def column_moments(X: Matrix, weights: Floats) -> Moments:
     """The moments of rows in memory, dense or sparse. Rows of weight 0 play no part."""
     if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
+        X = X[weights > 0]
+        weights = weights[weights > 0]
     if len(weights) == 0:
         return Moments(0.0, np.zeros(X.shape[1]), np.zeros(X.shape[1]))
     with np.errstate(over="ignore", invalid="ignore"):
-        return (_sparse_moments if sparse.issparse(X) else _dense_moments)(X, weights)
+        if sparse.issparse(X):
+            return _sparse_moments(X, weights)
+        return _dense_moments(X, weights)
 
 
 def _dense_moments(X: Matrix, weights: Floats) -> Moments:
@@ -58,14 +61,17 @@ def _dense_moments(X: Matrix, weights: Floats) -> Moments:
     step = weights.dot(deviations) / total
     squares = weights.dot(np.square(deviations, out=deviations))
     extreme = ~((squares > total / _LARGEST_SQUARE) & (squares < _LARGEST_SQUARE))
+    # A constant column has squares of 0, which is no underflow.
     extreme[extreme] = (X[:, extreme] != origin[extreme]).any(axis=0)
     squares = np.maximum(squares - total * step**2, 0)
     return Moments(total, origin + step, np.where(extreme, np.inf, squares))
 
 
 def _sparse_moments(X: Matrix, weights: Floats) -> Moments:
-    total, X = float(weights.sum()), X.astype(np.float64, copy=False)
-    mean, raw_squares = weights @ X / total, weighted_squares(X, weights)
+    X = X.astype(np.float64, copy=False)
+    total = float(weights.sum())
+    mean = weights @ X / total
+    raw_squares = weighted_squares(X, weights)
     squares = raw_squares - total * mean**2
     # That difference cancels in a column that is far from 0, and so nearly full.
     unsafe = ~((squares * FAR**2 > total * mean**2) & (squares > total / _LARGEST_SQUARE))
@@ -76,7 +82,8 @@ def _sparse_moments(X: Matrix, weights: Floats) -> Moments:
         columns = np.flatnonzero(unsafe & used)
         for piece in row_slices(len(columns), len(weights), BUFFER_BYTES):
             exact = _dense_moments(X[:, columns[piece]].toarray(), weights)
-            mean[columns[piece]], squares[columns[piece]] = exact.mean, exact.squares
+            mean[columns[piece]] = exact.mean
+            squares[columns[piece]] = exact.squares
     return Moments(total, mean, squares)
 
 

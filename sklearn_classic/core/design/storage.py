@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from ..arrays import Indices, Matrix, is_lazy, row_slices
 from ..shuffles import refuse_shuffled
@@ -36,7 +37,7 @@ class MemoryRows:
         def visit(rows: slice) -> Any:
             return function(self.X[rows], *(vector[rows] for vector in vectors))
 
-        batches = (slices[i : i + self._IN_FLIGHT] for i in range(0, len(slices), self._IN_FLIGHT))
+        batches = [slices[batch] for batch in gen_batches(len(slices), self._IN_FLIGHT)]
         with block_threads() as map_blocks:
             return reduce(combine, chain.from_iterable(map_blocks(visit, each) for each in batches))
 
@@ -68,7 +69,7 @@ class DaskRows:
             visit(chunk, *(vector[rows] for vector in vectors)) for chunk, rows in self._chunks
         ]
         while len(parts) > 1:
-            parts = [join(parts[i : i + self._FAN_IN]) for i in range(0, len(parts), self._FAN_IN)]
+            parts = [join(parts[batch]) for batch in gen_batches(len(parts), self._FAN_IN)]
         return parts[0].compute()
 
     def take(self, indices: Indices) -> Matrix:

@@ -8,7 +8,8 @@ import numpy as np
 
 def _least_squares(state: dict[str, Any]) -> None:
     if "_digest_" in state:
-        statistics = state["_statistics_"] = state.pop("_digest_")
+        statistics = state.pop("_digest_")
+        state["_statistics_"] = statistics
         state.update(_l1_ratio_=0.0, _rounded_columns_=np.empty(0, np.intp))
         if statistics is not None:
             statistics["unexplained"] = statistics.pop("leftover")
@@ -21,8 +22,9 @@ def _logistic(state: dict[str, Any]) -> None:
 
 def _network(state: dict[str, Any]) -> None:
     if "memory" in state.get("_checkpoint_", ()):
-        checkpoint = state["_checkpoint_"] = dict(state["_checkpoint_"])
+        checkpoint = dict(state["_checkpoint_"])
         checkpoint["optimizer_state"] = checkpoint.pop("memory")
+        state["_checkpoint_"] = checkpoint
 
 
 def _network_classifier(state: dict[str, Any]) -> None:
@@ -64,7 +66,8 @@ def _local_regressor(state: dict[str, Any]) -> None:
 
 
 def _local_regressor_cv(state: dict[str, Any]) -> None:
-    if (results := state.get("cv_results_")) and "best_params_" not in state:
+    if "cv_results_" in state and "best_params_" not in state:
+        results = state["cv_results_"]
         best = results["rank_test_score"].argmin()
         state["best_params_"] = dict(results["params"][best])
         state["best_score_"] = float(results["mean_test_score"][best])

@@ -28,7 +28,8 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool) -> Matrix:
         return _require_finite(X, None)
     if is_lazy(X):
         return _check_lazy(estimator, X, reset)
-    if (rows := _numeric_frame_values(X)) is not None:
+    rows = _numeric_frame_values(X)
+    if rows is not None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return _require_finite(rows, X.columns)
     frame = as_frame(X)
@@ -97,8 +98,9 @@ def _check_lazy(estimator: BaseEstimator, X: Data, reset: bool) -> Matrix:
         )
     names = None
     if is_dask_dataframe(X):
+        names = list(X.columns)
         # A frame in memory with the same columns, from which scikit-learn can read their names.
-        names, header = list(X.columns), X.dtypes.to_frame().T
+        header = X.dtypes.to_frame().T
         for index, dtype in enumerate(X.dtypes):
             if dtype.kind not in "biuf":
                 raise ValueError(

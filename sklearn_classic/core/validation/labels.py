@@ -17,7 +17,8 @@ from .targets import ZeroWeightsError, check_length, check_weights, in_memory, r
 
 # Numbers look like a quantity, and not like labels, if there are over this many distinct ones
 # and fewer than this many rows for each.
-_MANY_CLASSES, _FEW_ROWS = 20, 3
+_MANY_CLASSES = 20
+_FEW_ROWS = 3
 _USE_A_REGRESSOR = (
     "If y is a quantity, use a regressor: LeastSquaresRegressor, SVMRegressor, "
     "LocallyWeightedRegressor or NeuralNetRegressor."
@@ -47,19 +48,25 @@ def check_labels(
 ) -> Labels:
     """Encode labels of any type. `classes` fixes the list of them, as `partial_fit` needs."""
     found, codes = _encode(required(y), n_rows)
-    weights = counts = check_weights(sample_weight, n_rows)
+    counts = check_weights(sample_weight, n_rows)
     if classes is not None:
         classes = np.unique(classes)
         if not np.isin(found, classes).all():
             unknown = found[~np.isin(found, classes)].tolist()
             raise ValueError(f"y has the labels {unknown}, not among classes {classes.tolist()}.")
-        found, codes = classes, np.take(np.searchsorted(classes, found), codes)
+        codes = np.searchsorted(classes, found)[codes]
+        found = classes
+
+    weights = counts
     if class_weight is not None:
-        totals = np.bincount(codes, weights, len(found)).astype(float)
+        totals = np.bincount(codes, counts, len(found)).astype(float)
         weights = counts * _class_factors(class_weight, found, totals)[codes]
     if classes is None:
         kept = np.bincount(codes, weights) > 0
-        found, codes = found[kept], np.where(kept, np.cumsum(kept) - 1, 0)[codes]
+        new_codes = np.where(kept, np.cumsum(kept) - 1, 0)
+        codes = new_codes[codes]
+        found = found[kept]
+
     if len(found) > most_classes:
         raise ValueError(
             f"y has {len(found):,} classes, and the limit is {most_classes:,}. {_USE_A_REGRESSOR}"
