@@ -67,7 +67,11 @@ def _with_clearance(stack: Stack, found: Certificate, errors: Floats) -> Certifi
 def _best_multiples(
     stack: Stack, found: Certificate, errors: Floats, tol: float
 ) -> tuple[Certificate, Floats]:
-    """The w of a fit that fell short is often too long: the best multiple, and its errors."""
+    """For each fit that fell short, the best multiple of its w, and the errors of that.
+
+    Rounding errors grow with w, so a shorter w can predict better. With 0 among the multiples, no
+    model is worse than a constant.
+    """
     worst = _worst_primal(stack, found, errors)
     is_short = relative_gap(worst, found.dual) > tol
     if not is_short.any():

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
 
 from ....core.arrays import Floats, Matrix, dense, shifted
 from ....core.design import Design
 from ....core.design.blocks import Block, Scaling
+from ....core.threads import WARNING_FILTERS_LOCK
 from ...kernels.functions import squared_norms
 from ..plan import LOW_RANK_COLUMNS
 from .iterative_system import Remainder
@@ -92,17 +94,17 @@ def _widest_columns(design: Design, count: int) -> _Directions:
 
 
 def _principal_components(design: Design, count: int) -> _Directions:
-    """By a randomised range finder, on some of the rows."""
+    """By a randomised SVD of some of the rows. They only precondition, so rough ones will do."""
     rng = np.random.default_rng(0)
     used = np.flatnonzero(design.weights)
     n_wanted = max(count, min(_ROWS_PER_COMPONENT * count, FEW_NUMBERS // design.width))
     size = min(len(used), n_wanted)
     sample = design.rows.take(np.sort(rng.choice(used, size, replace=False))) - design.moments.mean
-    sketch = rng.standard_normal((min(size, count), size)) @ sample
-    basis = np.linalg.qr(sketch.T)[0]
-    scores = sample @ basis
-    variances, rotation = np.linalg.eigh(scores.T @ scores / size)
-    return _Directions(basis @ rotation[:, ::-1], variances[::-1])
+    with WARNING_FILTERS_LOCK:
+        vectors, singular_values, _ = randomized_svd(
+            sample.T, min(size, count), n_oversamples=0, n_iter=0, transpose=False, random_state=0
+        )
+    return _Directions(vectors, singular_values**2 / size)
 
 
 def _parts_in_memory(design: Design, center: Floats, V: Matrix) -> _Parts:
