@@ -8,11 +8,13 @@ DENSE, LOW_RANK, MATRIX_FREE = Method
 
 
 def kernel(n_rows, **others):
-    return Sizes(n_variables=n_rows, n_rows=n_rows, n_columns=10)._replace(**others)
+    return Sizes(
+        n_variables=n_rows, n_rows=n_rows, n_columns=10, needs_kernel_matrix=True
+    )._replace(**others)
 
 
 def linear(n_rows, n_columns, stiffness=10.0, **others):
-    return kernel(n_rows, n_columns=n_columns, stiffness=stiffness, **others)
+    return Sizes(n_rows, n_rows, n_columns, stiffness)._replace(**others)
 
 
 # The sizes, the back end, whether there is a screen, and whether the fit goes past its tolerance.

@@ -19,6 +19,13 @@ from .tolerances import CLEARANCE, LEAST_GAP, NEGLIGIBLE_GAP
 
 # The multiples of a model's w that are tried if it falls short: halves, thousandths, and 0.
 _MULTIPLES = (*0.5 ** np.arange(1, 12), *0.001 ** np.arange(2, 7), 0.0)
+# Why a problem fell short. An estimator's `stop_reason_` reports a breakdown as "stalled" too.
+_SHORT_REASONS = {
+    Status.BREAKDOWN: "breakdown",
+    Status.MAX_ITER: "max_iter",
+    Status.STALLED: "stalled",
+    Status.AT_TARGET: "stalled",  # The rounding of its predictions takes it past the tolerance.
+}
 
 
 def best_models(backend: Backend, result: Result, tol: float) -> Solutions:
@@ -104,15 +111,6 @@ def _solutions(
 ) -> Solutions:
     stack = backend.stack
     coef, offsets = backend.coefficients(found.point)
-    stop_reason = np.select(
-        [
-            result.has_converged & (gap <= tol),
-            result.status == Status.BREAKDOWN,
-            result.status == Status.MAX_ITER,
-        ],
-        ["tol", "breakdown", "max_iter"],
-        default="stalled",
-    )
     return Solutions(
         beta=found.point.beta[stack.is_real],
         intercept=found.intercept + offsets + np.ravel(stack.shift),
@@ -120,11 +118,20 @@ def _solutions(
         dual_square=found.point.dual_square,
         gap=gap,
         n_iter=np.maximum(result.n_iter, 1),
-        stop_reason=stop_reason,
+        stop_reason=stop_reasons(result, gap, tol),
         failure=result.failures,
         is_constant=_is_constant(stack, found),
         coef=coef,
     )
+
+
+def stop_reasons(result: Result, gap: Floats, tol: float) -> np.ndarray:
+    """For each problem "tol", however the loop stopped, if it converged and `gap` is within `tol`.
+
+    A screen's point alone has not converged, whatever its gap: cvxopt gives the answer.
+    """
+    short_reasons = [_SHORT_REASONS[status] for status in result.status.tolist()]
+    return np.where(result.has_converged & (gap <= tol), "tol", short_reasons)
 
 
 def _is_constant(stack: Stack, found: Certificate) -> Mask:
@@ -132,9 +139,10 @@ def _is_constant(stack: Stack, found: Certificate) -> Mask:
     if stack.machine is Machine.ONE_CLASS:
         return -found.dual <= stack.least_objective
     tolerance = np.maximum(found.gap, LEAST_GAP) * np.abs(found.dual)
-    # The objective at w = 0 exceeds the optimum by ½‖w‖² or more, which is quicker to check.
-    is_short = found.point.squared_norm <= 8 * tolerance
-    if not is_short.any():
-        return is_short
+    # A model v exceeds the optimum by ½‖v − w*‖² or more. So if 0 is within 2·tolerance, and w
+    # within 1, then ‖w‖² ≤ (2 + √2)²·tolerance. That is quicker to check.
+    is_small = found.point.squared_norm <= (2 + np.sqrt(2)) ** 2 * tolerance
+    if not is_small.any():
+        return is_small
     constant = total_loss(stack, stack.linear + best_intercept(stack, stack.linear)[:, None])
-    return is_short & (constant - found.dual <= 2 * tolerance)
+    return is_small & (constant - found.dual <= 2 * tolerance)

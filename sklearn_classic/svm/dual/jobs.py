@@ -30,7 +30,7 @@ class Task:
 
 
 class Job(NamedTuple):
-    """How one problem is solved. Its `source` is K for the dense back end, or else the rows."""
+    """How one problem is solved. Its `source` is K for the kernel back end, or else the rows."""
 
     plan: Plan
     source: Gram | Features
@@ -69,7 +69,7 @@ def planned(task: Task) -> PlannedTask:
         jobs = [Job(plan, features)] * len(problems)
     else:
         merged = merge(problems, training.copies)
-        jobs = _dense_jobs(training, merged.problems.sizes, sizes)
+        jobs = _kernel_jobs(training, merged.problems.sizes, sizes)
 
     if task.start is None:
         return PlannedTask(merged, np.zeros_like(merged.problems.linear), jobs)
@@ -78,8 +78,10 @@ def planned(task: Task) -> PlannedTask:
 
 def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
     """Those of the largest problem."""
-    stiffness = None
-    if training.is_linear and training.centred:
+    # The linear back end centres the rows and starts from β = 0, and both need Σβ = 0.
+    needs_kernel_matrix = not training.is_linear or problems.total != 0
+    stiffness = 0.0
+    if not needs_kernel_matrix:
         cost = problems.costs.max() / problems.score_unit
         stiffness = float(cost * training.design.moments.variance.sum())
     n_variables = int(problems.sizes.max())
@@ -88,6 +90,7 @@ def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
         n_rows=min(n_variables, len(training.rows)),
         n_columns=training.n_coefficients,
         stiffness=stiffness,
+        needs_kernel_matrix=needs_kernel_matrix,
         has_quick_rows=_fits_in_cache(training, n_variables),
         has_max_iter=training.max_iter is not None,
         out_of_core=training.out_of_core,
@@ -100,7 +103,7 @@ def _fits_in_cache(training: TrainingSet, n_variables: int) -> bool:
     return 8 * n_variables**2 <= training.cache_bytes
 
 
-def _dense_jobs(training: TrainingSet, counts: Indices, largest: Sizes) -> list[Job]:
+def _kernel_jobs(training: TrainingSet, counts: Indices, largest: Sizes) -> list[Job]:
     """On a kernel matrix, each problem has the plan of its own count of variables."""
     gram = _shared_gram(training, counts)
     jobs = {}

@@ -15,20 +15,20 @@ SMALL = 500
 # stored in full precision, the wide steps of the decomposition are quicker.
 MOST_SCREENED = MOST_IN_FLOAT64
 # The kernel matrix of linear rows keeps enough digits up to this stiffness.
-_DENSE_STIFFNESS = 2e4
+_KERNEL_MATRIX_STIFFNESS = 2e4
 # Conjugate gradients are slow past this one.
 _ITERATIVE_STIFFNESS = 300
 # The normal equations are the quickest up to this many columns, or this many multiplications.
 LOW_RANK_COLUMNS = 128
 _LOW_RANK_WORK = 3e7
-# Where conjugate gradients are slow, they serve up to this multiple of the columns.
+# Where conjugate gradients are slow, the normal equations serve this many times as many columns.
 _STIFF_MULTIPLE = 8
 
 
 class Method(Enum):
-    """How K is held: in dense blocks, or as rows of few or of many columns."""
+    """How K is held: as itself, for `kernel/`; or as rows of few or many columns, for `linear/`."""
 
-    DENSE = auto()
+    KERNEL_MATRIX = auto()
     LOW_RANK = auto()
     MATRIX_FREE = auto()
 
@@ -36,16 +36,17 @@ class Method(Enum):
 class Sizes(NamedTuple):
     """All that a plan depends on.
 
-    `n_rows` counts distinct rows. `stiffness` is C, in units of the scores, times the rows' total
-    variance under the linear kernel, and None where only a kernel matrix can serve.
-    `has_quick_rows` says that single rows of that matrix are cheap to get. A fit on Dask or on
-    landmarks `needs_low_rank`.
+    `n_rows` leaves out repeated rows, once a kernel matrix has been chosen and they are known.
+    `stiffness` is C, in units of the scores, times the rows' total variance under the linear
+    kernel. A problem that `needs_kernel_matrix` has none. `has_quick_rows` says that single rows of
+    that matrix are cheap to get. A fit on Dask or on landmarks `needs_low_rank`.
     """
 
     n_variables: int
     n_rows: int
     n_columns: int
-    stiffness: float | None = None
+    stiffness: float = 0.0
+    needs_kernel_matrix: bool = False
     has_quick_rows: bool = True
     has_max_iter: bool = False
     out_of_core: bool = False
@@ -54,7 +55,11 @@ class Sizes(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`is_exact` sends a fit past its tolerance. A low-rank one aims at `n_near` undecided rows."""
+    """A plan that `is_screened` gets a warm start, which for few columns leaves `n_near` undecided.
+
+    One that `is_exact` goes past the tolerance, to the last digits. So it computes in float64,
+    never divides its undecided variables among working sets, and polishes by active-set steps.
+    """
 
     method: Method
     is_screened: bool
@@ -72,10 +77,15 @@ def choose_plan(sizes: Sizes) -> Plan:
     suits_smo = (
         sizes.n_variables <= MOST_SCREENED and sizes.has_quick_rows and not sizes.has_max_iter
     )
-    if sizes.stiffness is None:
-        return Plan(Method.DENSE, is_screened=suits_smo, is_exact=is_small)
-    if suits_smo and is_small and sizes.stiffness <= _DENSE_STIFFNESS and not sizes.out_of_core:
-        return Plan(Method.DENSE, is_screened=True, is_exact=True)
+    if sizes.needs_kernel_matrix:
+        return Plan(Method.KERNEL_MATRIX, is_screened=suits_smo, is_exact=is_small)
+    if (
+        suits_smo
+        and is_small
+        and sizes.stiffness <= _KERNEL_MATRIX_STIFFNESS
+        and not sizes.out_of_core
+    ):
+        return Plan(Method.KERNEL_MATRIX, is_screened=True, is_exact=True)
 
     # Conjugate gradients make many passes, which rows on disk cannot afford. On a regression they
     # are slow at any useful C.
@@ -91,8 +101,9 @@ def _low_rank_plan(sizes: Sizes) -> Plan:
     n = sizes.n_variables
     d = sizes.n_columns
     # A sample of m rows misplaces the margin by √(d / m), which leaves n·√(d / m) rows in doubt.
-    # The two counts meet at m = (n·d)^⅔, and the screen does better than a sample.
-    # On many columns, its further steps cost less than the rows that they spare cvxopt.
+    # The two counts meet at m = (n·d)^⅔. The numbers below are tuned: the screen does about ten
+    # times better than a sample, and on many columns it pays to go on to a thirtieth of the rows.
+    # At the optimum d rows may be free, so it never aims below a few times that.
     in_doubt = min(math.floor((n * d) ** (2 / 3) / 10), n // 30)
     n_near = max(2 * SMALL, 4 * d, in_doubt)
     is_screened = n > 2 * n_near

@@ -10,7 +10,9 @@ The model is f(x) = Σ βᵢ·K(xᵢ, x) + b. With the residual rᵢ = f(xᵢ) +
 and the dual objective, which is never above it, is −(½βᵀ(K + D)β + qᵀβ).
 
 A new SVM of this form needs only a function here that states its `Problems`, with the `Machine`
-that describes it. The solver derives the loss and the certificate from the box, D and q.
+that describes it: a quantile regression, for one, is a `REGRESSOR` with the box [C·(τ − 1), C·τ].
+The solver derives the loss and the certificate from the box, D and q. It knows only this one
+equality, so a dual with two, such as the ν-SVM's, is outside the form.
 
 LIBSVM also reduces all its machines to one QP: C.-C. Chang and C.-J. Lin, "LIBSVM: a Library for
 Support Vector Machines", https://www.csie.ntu.edu.tw/~cjlin/libsvm/.

@@ -14,8 +14,8 @@ class Solutions:
     """A feasible `beta` for each variable of some `Problems`, and the rest for each problem.
 
     `squared_norm` is ‖w‖², `dual_square` is βᵀKβ, and `gap` is the true relative duality gap.
-    `stop_reason` is "tol" if that is within the tolerance, and otherwise "max_iter", "stalled", or
-    "breakdown" if cvxopt failed. `failure` is the text of cvxopt's last error, or "".
+    `stop_reason` is "tol", "breakdown", "max_iter" or "stalled": see `final_model.stop_reasons`.
+    `failure` is the text of cvxopt's last error, or "".
     `is_constant` says that w = 0 is as near the optimum as the solution has been shown to be.
     `coef` is w under the linear kernel, or the landmarks' coefficients, and else has no columns.
     """

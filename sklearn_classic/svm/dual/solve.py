@@ -1,6 +1,5 @@
 """From dual problems to their solutions: plan each one, stack them, and run the loop."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,19 +14,17 @@ from ..kernels.stack import KernelStack
 from .backend import Backend
 from .final_model import best_models, last_points
 from .jobs import Job, Task, planned
-from .kernel.backend import Dense
-from .linear.backend import Linear
-from .loop.goal import Goal
+from .kernel.backend import KernelBackend
+from .linear.backend import LinearBackend
+from .loop.goal import goal_for
 from .loop.run import Result, run
 from .losses import best_intercept
-from .plan import Method, Plan
+from .plan import Method
 from .problem import Machine, Problems
 from .progress import Progress, gap_bar
 from .solutions import Solutions
 from .stack import Stack, made_feasible, stack_of
 from .stacking import SolvedStack, cut, in_order
-from .swelling import unswollen_gap
-from .tolerances import LEAST_GAP
 from .training_set import TrainingSet
 
 # What makes solutions of the loop's result, given the tolerance: see `final_model`.
@@ -82,8 +79,8 @@ def _solve_together(
     for which in cut(problems.sizes, jobs, training.cache_bytes):
         stack, variables = stack_of(problems, which)
         own_jobs = [jobs[index] for index in which.tolist()]
-        backend = _backend(_centred(stack), own_jobs, training, threads)
-        goal = _goal(backend.stack, own_jobs[0].plan, tol, training.max_iter)
+        backend = _backend(_with_centred_targets(stack), own_jobs, training, threads)
+        goal = goal_for(backend.stack, own_jobs[0].plan, tol, training.max_iter)
         start = backend.first_point(made_feasible(stack, starts[variables]))
         result = run(backend, start, goal, partial(progress, which))
         solved.append(SolvedStack(which, variables[stack.is_real], finish(backend, result, tol)))
@@ -95,7 +92,7 @@ def _solve_together(
     ]
 
 
-def _centred(stack: Stack) -> Stack:
+def _with_centred_targets(stack: Stack) -> Stack:
     """A regression with the best constant taken from its targets, which spares far ones' digits."""
     if stack.machine is not Machine.REGRESSOR:
         return stack
@@ -106,19 +103,14 @@ def _centred(stack: Stack) -> Stack:
     return replace(stack, linear=linear, shift=shift)
 
 
-def _goal(stack: Stack, plan: Plan, tol: float, max_iter: int | None) -> Goal:
-    target_gap = min(tol, LEAST_GAP) if plan.is_exact else unswollen_gap(stack, tol)
-    return Goal(tol, target_gap, sys.maxsize if max_iter is None else max_iter)
-
-
 def _backend(
     stack: Stack, jobs: Sequence[Job], training: TrainingSet, threads: ThreadMap
 ) -> Backend:
     """The back end of a stack, whose `jobs` are of one kind."""
     plan = jobs[0].plan
     sources: list[Any] = [job.source for job in jobs]
-    if plan.method is not Method.DENSE:
-        return Linear(stack, sources[0], plan)
+    if plan.method is not Method.KERNEL_MATRIX:
+        return LinearBackend(stack, sources[0], plan)
     if plan.is_screened and not sources[0].has_quick_rows:
         # SMO needs quick rows, so each problem stores its own matrix.
         sources = [
@@ -126,4 +118,4 @@ def _backend(
             for gram, rows in zip(sources, stack.rows, strict=True)
         ]
     kernels = KernelStack(sources, stack.rows, threads, training.cache_bytes)
-    return Dense(stack, kernels, plan, training.confirm)
+    return KernelBackend(stack, kernels, plan, training.confirm)

@@ -49,6 +49,10 @@ class Stack:
         """The gradient of the dual's Lagrangian, f + q + Dβ, from the residuals f + q."""
         return residuals if self.diagonal is None else residuals + self.diagonal * beta
 
+    def mean_gradient(self, beta: Floats, residuals: Floats) -> Floats:
+        """r + ½Dβ, for the `residuals` r. Its inner product with β is βᵀr + ½βᵀDβ."""
+        return self.gradient(beta / 2, residuals)
+
 
 def stack_of(problems: Problems, which: Indices) -> tuple[Stack, Indices]:
     """Some of the `problems` as a stack, and for each entry the variable that it copies."""
@@ -93,13 +97,18 @@ def made_feasible(stack: Stack, beta: Floats, among: Mask | bool = True) -> Floa
     # No variable takes more than the whole excess, so that a far bound does not draw all of it.
     room = np.where(excess > 0, beta - stack.lower, stack.upper - beta)
     room = np.minimum(room, np.abs(excess))
-    # The variables of the heavier sign shrink or, if the sum must grow in size, any with room move.
-    must_grow = excess * stack.total < 0
-    shares = np.where(must_grow, room, np.maximum(beta * np.sign(excess), 0))
-
     is_free = (beta > stack.lower) & (beta < stack.upper)
-    for narrower in (shares * among, room * (among & is_free)):
-        is_short = narrower.sum(axis=1, keepdims=True) < np.abs(excess)
-        shares = np.where(is_short, shares, narrower)
+    free_shares = room * (among & is_free)
+    # Otherwise the variables that have the sign of the excess shrink in proportion, so that a 0
+    # stays 0. But if the sum must grow in size, any with room move.
+    must_grow = excess * stack.total < 0
+    all_shares = np.where(must_grow, room, np.maximum(beta * np.sign(excess), 0))
+    given_shares = all_shares * among
+
+    def can_take(shares: Floats) -> Mask:
+        return shares.sum(axis=1, keepdims=True) >= np.abs(excess)
+
+    shares = np.where(can_take(given_shares), given_shares, all_shares)
+    shares = np.where(can_take(free_shares), free_shares, shares)
     moved = beta - excess * (shares / shares.sum(axis=1, keepdims=True))
     return np.where(is_off, moved.clip(stack.lower, stack.upper), beta)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import BUFFER_BYTES, TILE_BYTES, Indices
+from ...core.arrays import TILE_BYTES, Indices
 from .jobs import Job
 from .plan import MOST_SCREENED, Method
 from .problem import Problems
@@ -19,8 +19,8 @@ from .solutions import Solutions
 
 # A stack's tables stay in a core's cache.
 _MOST_VARIABLES = TILE_BYTES // 8
-# Its problems' kernel matrices bound its working sets, and have at most this many entries.
-_MOST_ENTRIES = 2 * BUFFER_BYTES
+# Its problems' kernel matrices bound its working sets, and have at most this many entries: 256 MB.
+_MOST_ENTRIES = 2**25
 
 
 class SolvedStack(NamedTuple):
@@ -37,10 +37,10 @@ def cut(sizes: Indices, jobs: Sequence[Job], room_bytes: int) -> Iterator[Indice
     for index, job in enumerate(jobs):
         by_kind[job.kind].append(index)
     for group in by_kind.values():
-        is_dense = jobs[group[0]].plan.method is Method.DENSE
+        can_stack = jobs[group[0]].plan.method is Method.KERNEL_MATRIX
         waiting = np.array(group)[sizes[group].argsort(kind="stable")]
         while len(waiting):
-            count = _n_together(sizes[waiting[:_MOST_VARIABLES]], room_bytes) if is_dense else 1
+            count = _n_together(sizes[waiting[:_MOST_VARIABLES]], room_bytes) if can_stack else 1
             yield np.sort(waiting[:count])
             waiting = waiting[count:]
 

@@ -13,7 +13,7 @@ SUM_TOLERANCE = 1e-12
 # this many rounding errors.
 CLEARANCE = 8
 
-# A run of any iterative method here that needs more iterations than this has stalled.
-MOST_ITERATIONS = 100
+# The most iterations in one run of an inner method: cvxopt, Newton's, or conjugate gradients.
+MOST_INNER_ITERATIONS = 100
 # A variable is as good as on a bound within this share of its usual size, or of its likely move.
 NEAR_BOUND = 1e-3

@@ -18,10 +18,11 @@ from ..kernels.gram import Gram
 from ..kernels.landmarks import Landmarks
 from .linear.low_rank import LowRank
 from .linear.rows import Nystroem
-from .plan import SMALL
 
 # Finding equal columns takes a fifth of the time that one class does.
 _MANY_CLASSES = 4
+# So many rows are enough to find the columns' centres, or to check that a kernel is definite.
+_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ class TrainingSet:
         weights[self.rows] = 1
         names: Any = self.names if self.columns is None else self.columns.indices
         design = Design(self.data, weights, names=names)
-        center = _medians(design.rows.take(self.rows[:SMALL]))
+        center = _medians(design.rows.take(self.rows[:_SAMPLE_ROWS]))
         return design.rescaled(replace(design.scaling, center=center))
 
     @cached_property
@@ -109,7 +110,7 @@ class TrainingSet:
         if self.kernel.form == "linear" and not self.centred:
             return replace(gram, evaluator=Linear(self.kernel, np.zeros(self.data.shape[1])))
         if not self.kernel.is_surely_definite:
-            sample = self.rows[:: 1 + len(self.rows) // SMALL]
+            sample = self.rows[:: 1 + len(self.rows) // _SAMPLE_ROWS]
             require_definite(gram.block(sample), self.kernel)
         return gram
 

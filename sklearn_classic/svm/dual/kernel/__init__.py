@@ -1,4 +1,4 @@
-"""The dense back end, for any kernel: the decomposition method, on blocks of the kernel matrix.
+"""The kernel back end, for any kernel: the decomposition method, on blocks of the kernel matrix.
 
 `backend` keeps the loop's protocol. Its screen is `smo`. `conditions` tells which variables are
 undecided, and `selection` picks some where they are too many. `subproblem` states their QP, whose

@@ -1,4 +1,4 @@
-"""The dense back end.
+"""The kernel back end.
 
 Each round takes the variables that are undecided or, if those are too many, some that most violate
 the KKT conditions. The scores are then updated from the kernel columns of those that moved.
@@ -15,7 +15,6 @@ from ..certificate import Certificate, Point, dot, kernel_point
 from ..plan import SMALL, Plan
 from ..qp.working_sets import CompleteSets, PartialSets, PolishMethod, Step, WorkingSets
 from ..stack import Stack, made_feasible
-from .blocks import MOST_STACKED
 from .conditions import Conditions
 from .precision import Precision
 from .selection import GROWN_SIZE, USUAL_SIZE, Selector
@@ -24,12 +23,16 @@ from .subproblem import subproblem
 
 # If three steps on all the undecided variables make no progress, rounding is the cause.
 _COMPLETE_STEP_COST = 1 / 3
+# Partial sets are factored in float32 until a problem has used this share of its patience.
+_ROUGH_PATIENCE = 1 / 3
+# After a screen, a working set has at least this many variables.
+_LEAST_SCREENED = 32
 # Scores that are updated keep the rounding of the largest terms that they have had. They are
 # computed afresh once the squares of their terms fall by this factor in one step.
 _MOST_FALL = 4
 
 
-class Dense:
+class KernelBackend:
     """A `Backend`. Unless it `confirms`, a gap that float32 can resolve is taken as it is."""
 
     def __init__(self, stack: Stack, kernels: KernelStack, plan: Plan, confirms: bool) -> None:
@@ -73,7 +76,7 @@ class Dense:
     def _least_size(self) -> int:
         """A set of this size costs hardly more than a smaller one, and is less often short."""
         if self._plan.is_screened:
-            return MOST_STACKED
+            return _LEAST_SCREENED
         return SMALL if self._sizes.max() <= SMALL else 1
 
     def _most_sizes(self, kkt: Conditions) -> Indices:
@@ -109,7 +112,7 @@ class Dense:
             patience_costs.append(selector.patience_cost(self._sizes[index]))
             chosen[index] = selector.select(kkt.of_problem(index), state.current.gap[index])
 
-        is_rough = bool(state.patience_used[state.is_running].max() < _COMPLETE_STEP_COST)
+        is_rough = bool(state.patience_used[state.is_running].max() < _ROUGH_PATIENCE)
         part = subproblem(self.stack, self._kernels, state.current, kkt, chosen, is_rough)
         return PartialSets(
             part.problems,
@@ -123,7 +126,7 @@ class Dense:
 
     def update(self, sets: WorkingSets, step: Step) -> Point:
         base = sets.base
-        beta = sets.moved(self.stack, step.beta)
+        beta = sets.moved(self.stack, step.moves)
         dtype = self._precision.dtype
         has_fallen = _MOST_FALL * self._squared_terms(beta) < self._squared_terms(base.beta)
         if dtype == np.float64 and has_fallen.any():

@@ -8,13 +8,16 @@ from ....core.arrays import Floats, Mask
 from ...kernels.stack import KernelStack
 from ..certificate import Certificate, certify, dot, kernel_point
 from ..stack import Stack
-from ..tolerances import CLEARANCE, ROUGH_GAP
+from ..tolerances import ROUGH_GAP
 from .conditions import Conditions
 
 # The error that float32 columns leave in a gap, for each unit that the typical variable has moved.
 _FLOAT32_GAP = 3e-6
 # float32 resolves a tolerance that is this many times its error.
 _RESOLVED = 3
+# Scores this near the margin are computed again, and so are those within so many of their errors.
+_FIRST_BAND = 1e-2
+_BAND_PER_ERROR = 16
 
 
 class Precision:
@@ -58,14 +61,14 @@ class Precision:
         """
         beta = found.point.beta
         is_rough = is_due[:, None] & self._stack.is_real
-        band = ROUGH_GAP
+        band = _FIRST_BAND
         while is_rough.any():
             wanted = is_rough & self._may_count(found, band)
             if not wanted.any():
                 break
             old_values: Floats = found.point.values
             values = self._kernels.exact_values(beta, wanted, old_values)
-            band = max(band, 2 * CLEARANCE * np.abs(values - old_values).max())
+            band = max(band, _BAND_PER_ERROR * np.abs(values - old_values).max())
             found = certify(self._stack, kernel_point(beta, values))
             is_rough &= ~wanted
         return found

@@ -12,8 +12,8 @@ from .conditions import Conditions
 # Working sets: the usual one, and the most that slow progress doubles it to.
 USUAL_SIZE = 256
 GROWN_SIZE = 1024
-# A wide one may reach half this size in any memory, and all of it, at a second a step, given room.
-_WIDEST_SIZE = 6000
+# The limit on a wide one lies between these, as memory allows. The larger takes a second a step.
+_WIDEST_SIZES = (3000, 6000)
 # A wide set has a new variable for every so many free ones.
 _FREE_PER_NEW = 8
 # Above this gap, hardly any of the active set is settled.
@@ -43,7 +43,7 @@ class Selector:
         self.size = USUAL_SIZE
         self._keeps_free = keeps_free
         # A working set holds its block of K and a factor of that: 16 bytes for each entry.
-        self._widest = int(np.clip(math.isqrt(room_bytes // 16), _WIDEST_SIZE // 2, _WIDEST_SIZE))
+        self._widest = int(np.clip(math.isqrt(room_bytes // 16), *_WIDEST_SIZES))
         # The number of the set that each variable last joined.
         self._joined = np.zeros(n_variables, dtype=int)
         self._n_sets = 0
@@ -113,11 +113,14 @@ class Selector:
         if wide <= self.size or self._spent < wide**_COST_POWER:
             return usual
 
-        # Slow steps add nothing to wide ones that hold all the free variables, so those go on.
+        # If small steps were slow, and a wide set can hold all the free variables, the next step is
+        # wide too. Otherwise small steps must first cost as much again.
         stays_wide = is_slow and n_free < self._widest
         if not stays_wide:
             self._spent = 0.0
-        return _Shape(wide, max(wide - n_new, min(n_free, wide - self.size)))
+        # Keep all the free variables if that leaves room for a usual set of new ones.
+        n_kept = max(wide - n_new, min(n_free, wide - self.size))
+        return _Shape(wide, n_kept)
 
 
 def _largest(indices: Indices, scores: Floats, count: int) -> Indices:

@@ -22,20 +22,22 @@ _REPEATED_STEP_COST = 1 / 2
 _MOST_UNDECIDED = 3
 
 
-class Linear:
+class LinearBackend:
     """A `Backend` for a stack of one problem. `features` has a row for each row of X."""
 
     def __init__(self, stack: Stack, features: Features, plan: Plan) -> None:
         self.stack = stack
-        self._problem = problem = stack.problem(0)
+        problem = stack.problem(0)
+        self._problem = problem
         self._plan = plan
         self._features = features.take(problem.rows)
         # Under a plan with a screen, no row is near until that has run.
         self._near = NearRows.of(np.full(len(problem.rows), not plan.is_screened))
         self._near_features = self._features
-        # How far a residual moves with its β: by Kᵢᵢ, or past all the others across its box.
-        across_box = 1.01 * np.ptp(problem.linear) / (problem.upper - problem.lower)
-        self._curvatures = np.maximum(across_box, features.curvature)
+        # The first smoothing of each loss, for `newton`. At just over (range of q) / (width of the
+        # box), no row of a constant model has its β at the far end of its box.
+        smoothing = 1.01 * np.ptp(problem.linear) / (problem.upper - problem.lower)
+        self._curvatures = np.maximum(smoothing, features.curvature)
         # About how far the objective is from its optimum.
         self._error = np.inf
 
@@ -94,7 +96,7 @@ class Linear:
         # 3. State their QP.
         beta, qp = self._qp(base.point)
         gradient = self._problem.gradient(beta, base.residuals[0])
-        is_exact = plan.is_exact or state.has_converged[0]
+        needs_digits = plan.is_exact or state.has_converged[0]
         return CompleteSets(
             problems=np.array([0]),
             chosen=chosen,
@@ -102,7 +104,7 @@ class Linear:
             qp=qp,
             start=self._first_iterate(qp, gradient[chosen]),
             patience_cost=0.0 if has_grown else _REPEATED_STEP_COST,
-            polish=PolishMethod.DAMPED_ACTIVE_SET if is_exact else PolishMethod.ROUNDING,
+            polish=PolishMethod.DAMPED_ACTIVE_SET if needs_digits else PolishMethod.ROUNDING,
             counts_iterations=True,
         )
 
@@ -131,7 +133,7 @@ class Linear:
         weights = self._near.eliminated_weights(problem)
         if weights.any():
             beta = np.where(weights > 0, -residuals * weights, beta)
-            eliminated_gram, sums = self._features.rows.normal(weights, beta)
+            eliminated_gram, sums = self._features.explicit.normal(weights, beta)
 
         # The QP takes the implicit part of θ to be that of Zᵀβ, which the screen's is not yet.
         lag = sums - theta
@@ -163,7 +165,7 @@ class Linear:
             followed = base.beta - weights * self._features.dot(step.phi)
             sets = replace(sets, base=base._replace(beta=followed))
         explicit = base.theta[0, : len(step.phi)] + step.phi
-        return self._point(sets.moved(self.stack, step.beta), explicit)
+        return self._point(sets.moved(self.stack, step.moves), explicit)
 
     def confirm(self, found: Certificate, tol: float) -> Certificate:
         """All values are exact already."""
@@ -173,8 +175,8 @@ class Linear:
         """Each score sums terms on X as it is. They can cancel only in the rows near the margin."""
         features = self._near_features
         coef, _ = self.coefficients(point)
-        sizes = np.abs(point.values) + np.abs(coef) @ np.abs(features.center)
-        rows = features.rows.array()
+        sizes = np.abs(point.values) + np.abs(coef) @ np.abs(features.term_sizes)
+        rows = features.explicit.array()
         if rows is not None and self._near.count > 0:
             theta = np.abs(point.theta[0, : features.n_explicit])
             terms = [np.abs(rows[part]) @ theta for part in row_slices(*rows.shape)]
@@ -189,5 +191,5 @@ class Linear:
 def _complementarity(stack: Stack, found: Certificate) -> float:
     """The duality gap but for its term in w − Xᵀβ, which raw units can inflate."""
     beta = found.point.beta
-    terms = losses(stack, found.residuals) + beta * stack.gradient(beta / 2, found.residuals)
+    terms = losses(stack, found.residuals) + beta * stack.mean_gradient(beta, found.residuals)
     return abs(terms.sum()) + EPSILON * found.primal[0]

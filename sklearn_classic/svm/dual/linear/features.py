@@ -34,7 +34,7 @@ class Features(Protocol):
     """Rows Z. The first entries of θ are explicit: they are variables of the QP, beside β."""
 
     @property
-    def rows(self) -> Rows:
+    def explicit(self) -> Rows:
         """The columns of Z whose coefficients are explicit."""
 
     @property
@@ -49,8 +49,8 @@ class Features(Protocol):
         """How far a typical residual moves with its own β, through the other columns."""
 
     @property
-    def center(self) -> Floats:
-        """A score on X as it is sums terms of about this times |w|."""
+    def term_sizes(self) -> Floats:
+        """For each of the caller's coefficients, the usual size of what it multiplies."""
 
     @property
     def to_caller(self) -> ToCaller: ...
@@ -67,5 +67,5 @@ class Features(Protocol):
     def newton_step(self, theta: Floats, beta: Floats, weights: Floats) -> NewtonStep:
         """The screen's step, for the gradient Λθ − Zᵀβ and the Hessian Λ + Zᵀ·weights·Z."""
 
-    def system(self, diagonal: Floats, penalty: Floats) -> System:
-        """The QP's system on these rows, with the diagonal D and a matrix for Λ."""
+    def system(self, diagonal: Floats, penalty_matrix: Floats) -> System:
+        """The QP's system on these rows, with the diagonal D, and a full matrix for Λ."""

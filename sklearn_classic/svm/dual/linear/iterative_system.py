@@ -17,7 +17,7 @@ from ....core.conjugate_gradients import conjugate_gradients
 from ....core.design.cost import cholesky_cost, product_cost
 from ...kernels.functions import inner_products
 from ..qp.program import KKTSolver
-from ..tolerances import MOST_ITERATIONS
+from ..tolerances import MOST_INNER_ITERATIONS
 from .low_rank import LowRankSystem
 from .rows import FEW_NUMBERS, Rows
 
@@ -157,7 +157,7 @@ class _ProjectedSolver:
         left_over = residual[:n_steps]
         enough = _FORCING * right @ (right / self._diagonal)
         steps = conjugate_gradients(self._product, self._precondition, x, residual)
-        for _ in islice(steps, 2 * MOST_ITERATIONS):
+        for _ in islice(steps, 2 * MOST_INNER_ITERATIONS):
             if left_over @ (left_over / self._diagonal) < enough:
                 break
         self._image = right - left_over

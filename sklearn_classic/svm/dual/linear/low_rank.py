@@ -25,10 +25,10 @@ _MOST_WORK = 4e9
 class LowRank:
     """`Features` whose coefficients are all explicit."""
 
-    rows: Rows
+    explicit: Rows
     penalty: Floats
     to_caller: ToCaller
-    center: Floats
+    term_sizes: Floats
 
     @classmethod
     def of(cls, design: Design, out_of_core: bool) -> Self:
@@ -53,13 +53,13 @@ class LowRank:
         return 0.0
 
     def take(self, indices: Indices) -> Self:
-        return replace(self, rows=self.rows.take(indices))
+        return replace(self, explicit=self.explicit.take(indices))
 
     def dot(self, theta: Floats) -> Floats:
-        return self.rows.dot(theta)
+        return self.explicit.dot(theta)
 
     def evaluate(self, beta: Floats, theta: Floats) -> Evaluation:
-        values, sums = self.rows.both(theta, beta)
+        values, sums = self.explicit.both(theta, beta)
         return Evaluation(values, theta, sums)
 
     def newton_step(self, theta: Floats, beta: Floats, weights: Floats) -> NewtonStep:
@@ -69,13 +69,13 @@ class LowRank:
         if share < 1:
             is_drawn = np.random.default_rng(0).random(len(weights)) < share
             weights = weights / share * is_drawn
-        gram, sums = self.rows.normal(weights, beta)
+        gram, sums = self.explicit.normal(weights, beta)
         descent = sums - self.penalty * theta
         step = definite_solver(gram + np.diag(self.penalty))(descent)
         return NewtonStep(step, self.dot(step), gain=float(step @ descent) / 2)
 
-    def system(self, diagonal: Floats, penalty: Floats) -> "LowRankSystem":
-        return LowRankSystem(self.rows, diagonal, penalty)
+    def system(self, diagonal: Floats, penalty_matrix: Floats) -> "LowRankSystem":
+        return LowRankSystem(self.explicit, diagonal, penalty_matrix)
 
 
 class LowRankSystem:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....core.arrays import Floats, Indices
 from ....core.conjugate_gradients import Operator, conjugate_gradients
-from ..tolerances import MOST_ITERATIONS
+from ..tolerances import MOST_INNER_ITERATIONS
 from .features import Evaluation, NewtonStep, ToCaller
 from .iterative_system import IterativeSystem, Remainder
 from .low_rank import schur_solver
@@ -28,15 +28,15 @@ _DIAGONAL_SHARE = 0.01
 
 @dataclass(frozen=True)
 class MatrixFree:
-    """`Features` whose explicit `rows` are [1, U]. In θ, the coefficients of A follow theirs.
+    """`Features` whose `explicit` columns are [1, U]. In θ, the coefficients of A follow theirs.
 
     `remainder` is A, and `variances` has that of each of its columns.
     """
 
-    rows: Rows
+    explicit: Rows
     penalty: Floats
     to_caller: ToCaller
-    center: Floats
+    term_sizes: Floats
     remainder: Remainder
     variances: Floats
 
@@ -49,14 +49,16 @@ class MatrixFree:
         return float(self.variances.sum())
 
     def take(self, indices: Indices) -> Self:
-        return replace(self, rows=self.rows.take(indices), remainder=self.remainder.take(indices))
+        return replace(
+            self, explicit=self.explicit.take(indices), remainder=self.remainder.take(indices)
+        )
 
     def dot(self, theta: Floats) -> Floats:
         explicit, others = np.split(theta, [self.n_explicit])
-        return self.rows.dot(explicit) + self.remainder.exact.dot(others)
+        return self.explicit.dot(explicit) + self.remainder.exact.dot(others)
 
     def evaluate(self, beta: Floats, theta: Floats) -> Evaluation:
-        sums = np.concatenate([self.rows.tdot(beta), self.remainder.exact.tdot(beta)])
+        sums = np.concatenate([self.explicit.tdot(beta), self.remainder.exact.tdot(beta)])
         theta = np.concatenate([theta, sums[len(theta) :]])
         return Evaluation(self.dot(theta), theta, sums)
 
@@ -70,8 +72,8 @@ class MatrixFree:
         A_free = A.take(free)
 
         # 1. Step in the explicit coefficients alone, which moves the free β.
-        solve = schur_solver(self.rows.take(free), np.diag(penalty), weights)
-        explicit_descent = self.rows.tdot(beta) - penalty * explicit
+        solve = schur_solver(self.explicit.take(free), np.diag(penalty), weights)
+        explicit_descent = self.explicit.tdot(beta) - penalty * explicit
         beta_change, explicit_step = solve(np.zeros_like(weights), -explicit_descent)
         explicit_gain = float(explicit_step @ explicit_descent) / 2
         beta = beta.copy()
@@ -96,12 +98,12 @@ class MatrixFree:
         _, explicit_step = solve(-moves[free], -explicit_descent)
         return NewtonStep(
             step=np.concatenate([explicit_step, unit * step.astype(np.float64)]),
-            moves=moves + self.rows.dot(explicit_step),
+            moves=moves + self.explicit.dot(explicit_step),
             gain=unit**2 * gain + explicit_gain,
         )
 
-    def system(self, diagonal: Floats, penalty: Floats) -> IterativeSystem:
-        return IterativeSystem(self.rows, self.remainder, diagonal, penalty)
+    def system(self, diagonal: Floats, penalty_matrix: Floats) -> IterativeSystem:
+        return IterativeSystem(self.explicit, self.remainder, diagonal, penalty_matrix)
 
 
 def _truncated_solve(hessian: Operator, scales: Floats, descent: Floats) -> tuple[Floats, float]:
@@ -109,7 +111,7 @@ def _truncated_solve(hessian: Operator, scales: Floats, descent: Floats) -> tupl
     step = np.zeros_like(descent)
     gain = 0.0
     falls = conjugate_gradients(hessian, lambda residual: scales * residual, step, descent)
-    for n_steps, fall in enumerate(islice(falls, MOST_ITERATIONS), start=1):
+    for n_steps, fall in enumerate(islice(falls, MOST_INNER_ITERATIONS), start=1):
         gain += fall
         if n_steps * fall < _FORCING * gain:
             break

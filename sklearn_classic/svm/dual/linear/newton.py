@@ -2,9 +2,9 @@
 
 It is the augmented Lagrangian method with semismooth Newton steps in the primal: Y. Yan and Q. Li,
 "An Efficient Augmented Lagrangian Method for Support Vector Machine", arXiv:1912.06800. A proximal
-term about a β₀ raises the dual's diagonal from D to H, which rounds off the kink of each loss. The
-model's residuals r then give β = clip(((H − D)·β₀ − r) / H), and only the rows whose β is inside
-its box enter the Hessian, Λ + ZᵀH⁻¹Z. As the steps go well, β₀ follows β and H falls towards D.
+term about a β₀ raises the dual's diagonal from D to a curvature S, which smooths the kink of each
+loss. The residuals r then give β = clip(((S − D)·β₀ − r) / S), and only the rows whose β is inside
+its box enter the Hessian, Λ + ZᵀS⁻¹Z. As the steps go well, β₀ follows β and S falls towards D.
 """
 
 from typing import NamedTuple
@@ -14,14 +14,14 @@ import numpy as np
 from ....core.arrays import Floats
 from ..losses import total_loss
 from ..stack import Stack
-from ..tolerances import MOST_ITERATIONS, ROUGH_GAP
+from ..tolerances import MOST_INNER_ITERATIONS, ROUGH_GAP
 from .features import Features, NewtonStep
 
 # A step is short if the line search takes less than this share of it.
 _SHORT = 0.4
 # The screen ends after this many short steps: an interior-point method does better then.
 _MOST_SHORT_STEPS = 8
-# What a full step multiplies H by. Any faster, and the next steps are short.
+# What a full step multiplies the smoothing by. Any faster, and the next steps are short.
 _FALL = 0.55
 # The line search ends when the slope has fallen to this share of its first value.
 _FLAT = 0.05
@@ -32,7 +32,7 @@ _BAND = 3
 class Estimate(NamedTuple):
     """A model and multipliers inside their box, about `error` from the optimum in the objective.
 
-    `curvature` is H: for each variable, how far its residual moves with it.
+    `curvature` is S: for each variable, how far its residual moves with it.
     """
 
     theta: Floats
@@ -58,23 +58,25 @@ def newton(
     center = start.beta
     smoothing = start.curvature
     n_short_steps = 0
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(MOST_INNER_ITERATIONS):
         # 1. Find the multipliers of the smoothed loss.
-        H = np.maximum(smoothing, D)
-        unclipped = ((H - D) * center - residuals) / H
+        curvature = np.maximum(smoothing, D)
+        unclipped = ((curvature - D) * center - residuals) / curvature
         beta = unclipped.clip(problem.lower, problem.upper)
 
         # 2. Step on the free rows. If none is, the nearest one gives the intercept a curvature.
         outside = np.where(problem.is_real, np.abs(beta - unclipped), np.inf)
-        direction = features.newton_step(theta, beta, (outside == outside.min()) / H)
-        length, beta = _line_search(problem, features.penalty, theta, direction, unclipped, H)
+        direction = features.newton_step(theta, beta, (outside == outside.min()) / curvature)
+        length, beta = _line_search(
+            problem, features.penalty, theta, direction, unclipped, curvature
+        )
         theta = theta + length * direction.step
         residuals = residuals + length * direction.moves
 
         # 3. Judge the error: the losses' part of the duality gap, and the last step's gain.
         loss = total_loss(problem, residuals)
-        error = loss + beta @ problem.gradient(beta / 2, residuals) + length * direction.gain
-        found = Estimate(theta, beta, float(error), H)
+        error = loss + beta @ problem.mean_gradient(beta, residuals) + length * direction.gain
+        found = Estimate(theta, beta, float(error), curvature)
 
         # 4. End if the undecided variables are few, or if the steps stay short.
         is_close = error < ROUGH_GAP * (features.penalty * theta @ theta / 2 + loss)
@@ -99,17 +101,17 @@ def _line_search(
     theta: Floats,
     direction: NewtonStep,
     unclipped: Floats,
-    H: Floats,
+    curvature: Floats,
 ) -> tuple[float, Floats]:
     """The share of the step to take, and β there: Newton's method on the slope, in a bracket."""
     step, moves, gain = direction
     penalty_slope = float(penalty * theta @ step)
     penalty_curvature = float(penalty * step @ step)
-    rates = moves / H
+    rates = moves / curvature
     low = 0.0
     high = np.inf
     trial = 1.0
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(MOST_INNER_ITERATIONS):
         length = trial
         moved = unclipped - length * rates
         beta = moved.clip(problem.lower, problem.upper)

@@ -11,19 +11,23 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ....core.arrays import BLOCK_BYTES, Floats, Indices, Matrix, is_lazy
+from ....core.arrays import Floats, Indices, Matrix, is_lazy
 from ....core.design import Design
 from ....core.design.blocks import Block, weighted_gram
 from ....core.design.matrix import add
 from ....core.design.storage import stored_rows
 from ...kernels.landmarks import Landmarks
 
-# A dense copy of this many numbers is small beside memory.
-FEW_NUMBERS = BLOCK_BYTES
+# A dense copy of this many numbers, 32 MB, is small beside memory.
+FEW_NUMBERS = 2**22
 # So is one of this many numbers for each row of X, or of this many rows for each column...
 _FEW_EACH = 20
 # ...where no more than this many columns count.
 _MOST_COLUMNS = 2**11
+# Most of a sparse table is quicker left sparse, unless it has no more numbers than this.
+_FEW_SPARSE = FEW_NUMBERS // 16
+# Rows on disk are copied in their own format up to this multiple of the largest dense copy.
+_MOST_FROM_DISK = 3
 # Past this share of the rows, a copy of them saves less than it costs.
 _MOST_COPIED = 0.75
 # An array of up to this many numbers is copied in any case.
@@ -115,15 +119,14 @@ class InBlocks:
         size = len(indices) * design.width
         is_most = len(indices) > _MOST_COPIED * design.n_rows
         small_size = max(
-            FEW_NUMBERS / 2,
+            FEW_NUMBERS // 2,
             _FEW_EACH * design.n_rows,
             _FEW_EACH * design.width * min(design.width, _MOST_COLUMNS),
         )
-        # Most of a sparse table is quicker left sparse, unless it is very small.
-        most_dense = FEW_NUMBERS / 16 if design.is_sparse and is_most else small_size
+        most_dense = _FEW_SPARSE if design.is_sparse and is_most else small_size
         if size <= most_dense:
             return InMemory(design.take(indices).dense())
-        if is_most or (self.out_of_core and size > 3 * small_size):
+        if is_most or (self.out_of_core and size > _MOST_FROM_DISK * small_size):
             return replace(self, picked=indices)
         # A copy in the type and format of X takes less memory, and more time.
         return InBlocks(design.subset(indices), out_of_core=False)
@@ -134,7 +137,7 @@ class InBlocks:
 
 @dataclass(frozen=True)
 class Nystroem:
-    """`Rows` that are the features [1, φ(x)] of the rows of X, computed in each pass.
+    """`Rows` of a 1 and then Nyström's features, computed from the rows of X in each pass.
 
     Rows that are taken are held as features if those fit in `room` bytes.
     """

@@ -56,10 +56,10 @@ def split(design: Design, out_of_core: bool, diagonal: float) -> MatrixFree:
 
     n_rows, n_columns = design.rows.shape
     return MatrixFree(
-        rows=InMemory(np.column_stack([np.ones(n_rows), parts.leading])),
+        explicit=InMemory(np.column_stack([np.ones(n_rows), parts.leading])),
         penalty=np.concatenate([[0], np.ones(V.shape[1] + n_columns)]),
         to_caller=partial(_to_caller, V, center),
-        center=center,
+        term_sizes=center,
         remainder=parts.remainder,
         variances=parts.variances,
     )

@@ -2,6 +2,6 @@
 
 - `goal`: the gap to reach, and how accurate that requires cvxopt to be.
 - `polish`: when cvxopt's interior point is replaced by one on the bounds.
-- `incumbent`: which point is the best model.
+- `incumbent`: which point is the best, and whether the problem has converged.
 - `monitor`: when a problem stops, and why.
 """

@@ -1,15 +1,20 @@
 """The gap that a run of the loop is to reach, and the accuracy that this asks of cvxopt."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 
 from ....core.arrays import EPSILON, Floats
 from ..backend import LoopState
-from ..certificate import dot
+from ..certificate import Certificate, dot
+from ..losses import total_loss
+from ..plan import Plan
 from ..problem import Machine
 from ..qp.working_sets import Limits, WorkingSets
 from ..stack import Stack
+from ..swelling import unswollen_gap
+from ..tolerances import LEAST_GAP
 
 # cvxopt is asked for this share of the tolerance.
 _SHARE_OF_TOL = 0.4
@@ -27,6 +32,20 @@ class Goal:
     tol: float
     target_gap: float
     max_iter: int
+
+
+def goal_for(stack: Stack, plan: Plan, tol: float, max_iter: int | None) -> Goal:
+    """An exact plan aims at the last digits, and any other at `tol` or what `swelling` asks."""
+    target_gap = min(tol, LEAST_GAP) if plan.is_exact else unswollen_gap(stack, tol)
+    return Goal(tol, target_gap, sys.maxsize if max_iter is None else max_iter)
+
+
+def reachable_gap(goal: Goal, stack: Stack, found: Certificate, errors: Floats) -> Floats:
+    """The target, or more if the residuals' rounding `errors` forbid it, but never above `tol`."""
+    # The loss if every row lay on the margin, and were rounded to its wrong side.
+    rounding = total_loss(stack, -np.copysign(errors, stack.signs))
+    rounding_gap = rounding / np.fmax(np.abs(found.primal), stack.least_objective)
+    return np.clip(rounding_gap, goal.target_gap, goal.tol)
 
 
 def qp_limits(stack: Stack, sets: WorkingSets, state: LoopState, goal: Goal) -> Limits:
@@ -47,7 +66,7 @@ def _objective_sizes(stack: Stack, state: LoopState) -> Floats:
     current = state.current
     beta = current.point.beta
     lagrangian = current.point.squared_norm / 2 + current.intercept * stack.total
-    lagrangian -= dot(beta, stack.gradient(beta / 2, current.residuals))
+    lagrangian -= dot(beta, stack.mean_gradient(beta, current.residuals))
     if stack.machine is Machine.ONE_CLASS:
         return np.fmax(-np.maximum(lagrangian, state.best.primal), stack.least_objective)
     return np.fmax(np.minimum(lagrangian, state.best.primal), 0)

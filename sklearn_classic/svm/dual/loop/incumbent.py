@@ -1,4 +1,4 @@
-"""The best model that the loop has seen, which is the one that a fit returns."""
+"""The best point that the loop has seen, from which `final_model` makes the fit's model."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Incumbent:
     def offer(self, found: Certificate, is_answered: Mask, is_final: Mask) -> None:
         """Weigh the point after a step. Only where it `is_answered` did it come from cvxopt.
 
-        A point that `is_final` is always taken: it lies on its bounds, which a better gap may not.
+        A point that `is_final` is always taken: it is polished, as one of smaller gap may not be.
         """
         best = self.certificate
         is_within_tol = is_answered & (found.gap <= self._tol)

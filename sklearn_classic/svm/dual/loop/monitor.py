@@ -1,4 +1,14 @@
-"""When each problem of a stack stops, and why. All the rules for stopping are here."""
+"""When each problem of a stack stops, and why. It stops at the first of these:
+
+- `AT_TARGET`: its start, or a polished answer of cvxopt's, has reached the target gap of `goal`.
+- `BREAKDOWN`: cvxopt could take no iteration.
+- `MAX_ITER`: it has taken the user's `max_iter` steps.
+- `STALLED`: it has made no progress for too many steps. The back end says how many, as the
+  `patience_cost` of its working sets.
+
+Whether it has converged is another question, which `incumbent` answers: a problem that runs on past
+the tolerance may stall there. `final_model` joins the two answers into a `stop_reason`.
+"""
 
 from enum import IntEnum, auto
 
@@ -17,7 +27,7 @@ _LEAST_DUAL_RISE = 0.02
 
 
 class Status(IntEnum):
-    """How a problem stands. The tolerance is another matter: a stalled one may be within it."""
+    """Whether a problem runs, or why it stopped."""
 
     RUNNING = auto()
     AT_TARGET = auto()
@@ -47,8 +57,10 @@ class Patience:
         self.used[sets.problems] += sets.patience_cost
         has_gap_fallen = found.gap < _GAP_FALL * self._gap
 
-        # A step that costs much patience had all the undecided variables, and must gain more.
-        least_rise = max(_LEAST_DUAL_RISE, sets.patience_cost) * np.abs(found.dual)
+        # A back end that allows only n idle steps solves for all the undecided variables in each.
+        # Such steps must raise the dual by the larger share 1/n.
+        least_share = max(_LEAST_DUAL_RISE, sets.patience_cost)
+        least_rise = least_share * np.abs(found.dual)
         # Only rounding can take a dual objective above a primal one.
         has_dual_risen = (found.dual - self._dual > least_rise) & (found.dual < best_primal)
 
@@ -64,8 +76,8 @@ def is_start_final(start: Certificate, goal: Goal) -> Mask:
 
 
 def is_step_final(polished: Polished, confirmed: Certificate) -> Mask:
-    """Otherwise a problem is solved only by an answer of cvxopt's, on its bounds, at the target."""
-    return polished.is_on_bounds & (confirmed.gap <= polished.reachable_gap)
+    """Otherwise a problem is solved only by a polished answer of cvxopt's, at the target."""
+    return polished.is_polished & (confirmed.gap <= polished.reachable_gap)
 
 
 class Monitor:

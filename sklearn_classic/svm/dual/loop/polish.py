@@ -12,25 +12,24 @@ import numpy as np
 from ....core.arrays import EPSILON, Floats, Mask
 from ..backend import Backend, residual_errors
 from ..certificate import Certificate, certify
-from ..losses import total_loss
 from ..qp.active_set import ActiveSet, active_set_steps
 from ..qp.working_sets import CompleteSets, PolishMethod, Step, WorkingSets
 from ..stack import Stack
 from ..tolerances import CLEARANCE, NEGLIGIBLE_GAP
-from .goal import Goal
+from .goal import Goal, reachable_gap
 
 # Where no Newton step follows, a slack must be this much smaller still before it is rounded to 0.
 _ROUNDING_CAUTION = 100
 
 
 class Polished(NamedTuple):
-    """The `certificate` after the polish, and which problems have an answer on its bounds.
+    """The `certificate` after the polish, and which problems' answers need no more of it.
 
-    `reachable_gap` is the target, or more if rounding forbids that, but never above the tolerance.
+    Such an answer ends its problem if its gap is within `reachable_gap`.
     """
 
     certificate: Certificate
-    is_on_bounds: Mask
+    is_polished: Mask
     reachable_gap: Floats | float
 
 
@@ -43,7 +42,8 @@ def polish(
     goal: Goal,
 ) -> Polished:
     """Polish the point `found`, to which cvxopt's `step` led where it `is_answered`."""
-    if not isinstance(sets, CompleteSets):  # The others round their own steps to the bounds.
+    if not isinstance(sets, CompleteSets):
+        # A partial set's step has been rounded to its bounds already, if that cost little.
         return Polished(found, is_answered, goal.target_gap)
     is_within_tol = is_answered & (found.gap <= goal.tol)
     if not is_within_tol.any():
@@ -54,11 +54,9 @@ def polish(
     step = step_to_bounds(stack, sets, step, found, errors)
     polished = certify(stack, backend.update(sets, step))
 
-    rounding = total_loss(stack, -np.copysign(errors, stack.signs))
-    rounding_gap = rounding / np.fmax(np.abs(found.primal), stack.least_objective)
-    reachable_gap = np.clip(rounding_gap, goal.target_gap, goal.tol)
-    is_kept = is_within_tol & (polished.gap <= np.maximum(found.gap, reachable_gap))
-    return Polished(found.updated(polished, where=is_kept), is_kept, reachable_gap)
+    reachable = reachable_gap(goal, stack, found, errors)
+    is_kept = is_within_tol & (polished.gap <= np.maximum(found.gap, reachable))
+    return Polished(found.updated(polished, where=is_kept), is_kept, reachable)
 
 
 def step_to_bounds(
@@ -72,7 +70,7 @@ def step_to_bounds(
     curvature = _usual_curvature(stack, found).take(sets.chosen)
     active = _guess_active_set(stack, sets, step, found, curvature)
     if sets.polish is PolishMethod.ROUNDING:
-        return sets.projected(replace(step, beta=active.placed(qp, step.beta)))
+        return sets.projected(replace(step, moves=active.placed(qp, step.moves)))
 
     damping = np.zeros_like(curvature)
     if sets.polish is PolishMethod.DAMPED_ACTIVE_SET:
@@ -100,9 +98,10 @@ def _guess_active_set(
         curvature = _ROUNDING_CAUTION * curvature
     elif sets.polish is PolishMethod.DAMPED_ACTIVE_SET:
         # Among many rows of few columns, many lie next to the margin, with small multipliers.
-        curvature = len(step.phi) / beta.size * curvature
+        columns_per_row = len(step.phi) / beta.size
+        curvature = columns_per_row * curvature
     gradient = stack.gradient(beta, found.residuals).take(sets.chosen)
-    moved = step.beta - gradient / curvature
+    moved = step.moves - gradient / curvature
     return ActiveSet(at_lower=moved <= sets.qp.lower, at_upper=moved >= sets.qp.upper)
 
 

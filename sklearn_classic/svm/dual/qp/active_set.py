@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import Floats, Mask
-from ..tolerances import CLEARANCE, SUM_TOLERANCE
+from ..tolerances import SUM_TOLERANCE
 from .program import FIXED, QP, KKTSolver
 from .working_sets import Step
 
 # From a good guess the active set settles in two or three steps.
 _MOST_STEPS = 5
+# A multiplier has a sign only beyond this multiple of the error in the free variables' equations.
+_NOISE_MULTIPLE = 8
 
 
 class ActiveSet(NamedTuple):
@@ -39,7 +41,7 @@ def active_set_steps(qp: QP, start: Step, active: ActiveSet, damping: Floats) ->
 
     `damping` is added to the diagonal of the free variables' equations.
     """
-    moves = start.beta
+    moves = start.moves
     phi = start.phi
     for _ in range(_MOST_STEPS):
         # 1. Hold the active variables at their bounds.
@@ -63,7 +65,7 @@ def active_set_steps(qp: QP, start: Step, active: ActiveSet, damping: Floats) ->
 
     # One step of iterative refinement undoes the damping.
     moves, phi = _newton_step(qp, solve, is_free, moves, phi, gradient)
-    return replace(start, beta=active.placed(qp, moves), phi=phi)
+    return replace(start, moves=active.placed(qp, moves), phi=phi)
 
 
 def _some_free(qp: QP, is_free: Mask, gradient: Floats) -> Mask:
@@ -82,8 +84,7 @@ def _newton_step(
 
 
 def _revised(qp: QP, is_free: Mask, moves: Floats, gradient: Floats) -> ActiveSet:
-    # A multiplier has a sign only beyond the error in the free variables' equations.
-    noise = CLEARANCE * qp.spread(qp.each(np.maximum, np.abs(gradient) * is_free))
+    noise = _NOISE_MULTIPLE * qp.spread(qp.each(np.maximum, np.abs(gradient) * is_free))
     # A variable that misses its bound only by rounding is on it.
     margin = SUM_TOLERANCE * qp.spread(qp.each(np.maximum, np.abs(moves)))
     return ActiveSet(

@@ -88,8 +88,11 @@ class QP:
     def assess(self, step: Floats, phi: Floats) -> "Assessment":
         """How good a feasible point is."""
         gradient = self.gradient_at(step, phi)
-        # Each variable's best move if it alone were curved, and only by D.
-        best = np.nan_to_num(-gradient / self.diagonal).clip(self.lower - step, self.upper - step)
+        # Each variable's best move if it alone were curved, and only by D. Where D is 0 that is ±∞,
+        # which takes it to a bound.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            unclipped = np.nan_to_num(-gradient / self.diagonal)
+        best = unclipped.clip(self.lower - step, self.upper - step)
         to_come = best * (gradient + self.diagonal * best / 2)
         so_far = step * (gradient + self.gradient + self.system.dot(phi)) / 2
         return Assessment(gaps=-self.each(np.add, to_come), gains=-self.each(np.add, so_far))

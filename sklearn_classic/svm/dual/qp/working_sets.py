@@ -10,14 +10,14 @@ import numpy as np
 from ....core.arrays import Floats, Indices, Mask
 from ..certificate import Point
 from ..stack import Stack, made_feasible
-from ..tolerances import MOST_ITERATIONS
+from ..tolerances import MOST_INNER_ITERATIONS
 from .interior_point import solve_qp
 from .program import FIXED, QP, Iterate
 
 # cvxopt is resumed until the true gap is small enough, in at most this many runs.
 _MOST_RUNS = 3
-# Each run cuts the gap that it starts from to this share at least.
-_LEAST_CUT = 0.1
+# Each run leaves at most this share of the gap that it starts from.
+_MOST_LEFT = 0.1
 # The damped polish needs this gap, which tells the rows on the margin from the many next to it.
 _DAMPED_POLISH_GAP = 1e-10
 # A rough solve ends at the first gap, as a share of its gain. It goes on to the second if rounding
@@ -42,13 +42,13 @@ class Limits:
 
 @dataclass(frozen=True)
 class Step:
-    """Moves in the chosen β and in θ, and how many of the fit's `n_iter` they took.
+    """The `moves` of the chosen β, the move `phi` of θ, and how many of `n_iter` they took.
 
     cvxopt `has_broken_down` if it could take no iteration. `failure` is the text of its last error,
     or "". `barrier` is its last one.
     """
 
-    beta: Floats
+    moves: Floats
     phi: Floats
     barrier: Floats
     n_iter: int
@@ -120,9 +120,9 @@ class CompleteSets(WorkingSets):
         accuracy = limits.accuracy
         if self.polish is PolishMethod.DAMPED_ACTIVE_SET:
             accuracy = np.minimum(accuracy, _DAMPED_POLISH_GAP)
-        max_iter = MOST_ITERATIONS
+        max_iter = MOST_INNER_ITERATIONS
         if self.counts_iterations:
-            max_iter = min(limits.max_iter, MOST_ITERATIONS)
+            max_iter = min(limits.max_iter, MOST_INNER_ITERATIONS)
 
         iterate = self.start
         gaps = self.qp.each(np.add, iterate.products)
@@ -130,8 +130,9 @@ class CompleteSets(WorkingSets):
         reltol = float(accuracy.min())
         n_iter = 0
         for _ in range(_MOST_RUNS):
-            cut = min(float((accuracy * objectives / gaps).min()), _LEAST_CUT)
-            abstol = len(self.chosen) * cut
+            share_left = min(float((accuracy * objectives / gaps).min()), _MOST_LEFT)
+            # `solve_qp` scales the gap, so that it starts at about 1 for each variable.
+            abstol = len(self.chosen) * share_left
             answer = solve_qp(
                 self.qp, iterate, abstol=abstol, reltol=reltol, max_iter=max_iter - n_iter
             )
@@ -139,7 +140,7 @@ class CompleteSets(WorkingSets):
             n_iter += answer.n_iter
             step = self.projected(_step_to(iterate, n_iter, answer.failure, self.counts_iterations))
 
-            gaps, gains = self.qp.assess(step.beta, step.phi)
+            gaps, gains = self.qp.assess(step.moves, step.phi)
             objectives = np.maximum(objectives, gains)
             is_short = (gaps > limits.tol * objectives).any()
             if not is_short or answer.n_iter == 0 or n_iter >= max_iter:
@@ -153,11 +154,11 @@ class CompleteSets(WorkingSets):
         In the linear back end the dual objective squares what is left of them, in the units of X.
         """
         qp = self.qp
-        moves = step.beta.clip(qp.lower, qp.upper)
+        moves = step.moves.clip(qp.lower, qp.upper)
         is_free = (qp.lower < moves) & (moves < qp.upper)
         barrier = np.where(is_free, step.barrier, FIXED)
         change, phi_change = qp.system.projection(barrier, -qp.mismatch_at(moves, step.phi))
-        return replace(step, beta=moves + change * is_free, phi=step.phi + phi_change)
+        return replace(step, moves=moves + change * is_free, phi=step.phi + phi_change)
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,9 @@ class PartialSets(WorkingSets):
         iterate = self.start
         n_iter = 0
         for gap in _ROUGH_GAPS:
-            answer = solve_qp(self.qp, iterate, abstol=0.0, reltol=gap, max_iter=MOST_ITERATIONS)
+            answer = solve_qp(
+                self.qp, iterate, abstol=0.0, reltol=gap, max_iter=MOST_INNER_ITERATIONS
+            )
             iterate = answer.iterate
             n_iter += answer.n_iter
             step = _step_to(iterate, n_iter, answer.failure, counts_iterations=False)
@@ -183,7 +186,7 @@ class PartialSets(WorkingSets):
             rounded_gains = self.qp.assess(rounded, iterate.phi).gains
             interior_gains = self.qp.assess(iterate.step, iterate.phi).gains
             if (rounded_gains >= (1 - _MOST_ROUNDING_LOSS) * interior_gains).all():
-                return replace(step, beta=rounded)
+                return replace(step, moves=rounded)
         return step
 
     def _rounded(self, iterate: Iterate) -> Floats:
@@ -199,7 +202,7 @@ class PartialSets(WorkingSets):
 def _step_to(iterate: Iterate, n_iter: int, failure: str, counts_iterations: bool) -> Step:
     """The step to `iterate`, which cvxopt reached in `n_iter` iterations."""
     return Step(
-        beta=iterate.step,
+        moves=iterate.step,
         phi=iterate.phi,
         barrier=iterate.barriers.sum(axis=0),
         n_iter=n_iter if counts_iterations else min(n_iter, 1),
