@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Mask
 from ...core.conjugate_gradients import Operator
-from ..factorization.limits import ROUNDING
+from ..factorization.limits import BACKWARD_ERROR
 from ..newton.equations import MAX_CG_STEPS, cholesky_solve, damped_cholesky, truncated_cg
 from ..newton.penalty import Penalty
 
@@ -47,7 +47,7 @@ class Hessian:
         and the next step makes up for it.
         """
         if self.matrix is None:
-            damping = np.sqrt(ROUNDING) * self.diagonal
+            damping = np.sqrt(BACKWARD_ERROR) * self.diagonal
             return truncated_cg(
                 lambda x: active * (self.times(x) + damping * x),
                 lambda x: x / self.diagonal,
@@ -56,7 +56,9 @@ class Hessian:
                 MAX_CG_STEPS,
             )[0]
         x, roots = np.zeros_like(b), np.sqrt(self.diagonal[active])
-        upper = damped_cholesky(self.matrix[active][:, active] / roots / roots[:, None], ROUNDING)
+        upper = damped_cholesky(
+            self.matrix[active][:, active] / roots / roots[:, None], BACKWARD_ERROR
+        )
         x[active] = cholesky_solve(upper, b[active] / roots) / roots
         return x
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import EPSILON, Floats, Mask
-from ..factorization.limits import ROUNDING
+from ..factorization.limits import BACKWARD_ERROR
 from ..newton.loop import SLOWEST_GAIN, History, Point, Result, line_search, newton
 from .active_set import FORCING, Hessian, minimise_quadratic
 from .problems import Problem
@@ -23,7 +23,7 @@ _LEAST_ADDED = 128
 # Continuation: the floor under the L1 weights falls by this factor at each step.
 _CONTINUATION = 0.3
 # The relative rounding of a score, and of a sum over the rows' residuals.
-_SCORE_ROUNDING = ROUNDING / 10
+_SCORE_ROUNDING = BACKWARD_ERROR / 10
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,9 @@ class ProximalNewton:
         problem, l1, first = self.problem, self.problem.penalty.l1, self.problem.at(theta)
         floor = _CONTINUATION * problem.penalty.excess(-first.gradient)[l1 > 0].max(initial=0)
         # At half a gradient's digits the rows are interpolated, and the support is settled.
-        while floor > max(l1.min(where=l1 > 0, initial=np.inf), math.sqrt(ROUNDING * first.size)):
+        while floor > max(
+            l1.min(where=l1 > 0, initial=np.inf), math.sqrt(BACKWARD_ERROR * first.size)
+        ):
             penalty = replace(problem.penalty, l1=np.maximum(l1, floor) * (l1 > 0))
             stage = ProximalNewton(replace(problem, penalty=penalty), null_loss=self.null_loss)
             point = stage.at(theta)

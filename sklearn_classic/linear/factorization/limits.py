@@ -9,8 +9,8 @@ MAX_RIDGE_TERMS = 512
 
 # The largest number that can be squared, and whose reciprocal can.
 HUGE = float(np.sqrt(np.finfo(np.float64).max))
-# The relative error that a backward stable factorisation may leave: a few hundred times EPSILON.
-ROUNDING = 1e-13
+# The relative error that a backward stable computation may leave: a few hundred times EPSILON.
+BACKWARD_ERROR = 1e-13
 # The relative error allowed in a sum over all rows, which may be taken in any order.
 SUM_ROUNDING = 1e-9
 # A relative change under this shows in no report. A difference this small has lost six digits.

@@ -14,11 +14,11 @@ from scipy import linalg
 from ...core.arrays import EPSILON, Floats, Indices, Mask
 from ...core.design import Design, in_pieces
 from ...core.design.blocks import Block, Scaling
-from .limits import ILL_CONDITIONED, ROUNDING, SUM_ROUNDING
+from .limits import BACKWARD_ERROR, ILL_CONDITIONED, SUM_ROUNDING
 from .ridge import on_slopes
 
-# A standardised column within ROUNDING of the span of the others depends on them. A large offset
-# rounds a column more, and widens that tolerance, but never beyond this.
+# A standardised column within BACKWARD_ERROR of the span of the others depends on them. A large
+# offset rounds a column more, and widens that tolerance, but never beyond this.
 _WIDEST_TOLERANCE = 1e-7
 # Under this many multiplications, QR takes no longer than the calls that would avoid it.
 _SMALL_WORK = 1e6
@@ -94,7 +94,7 @@ def factor_of_rows(rows: Floats, scaling: Scaling) -> Factor:
     """Factor the result of `reduced_rows`, by QR with the most independent columns first."""
     width = scaling.width
     Q, R, order = linalg.qr(rows[:, :width], mode="economic", pivoting=True, check_finite=False)
-    rank = _n_leading(np.abs(np.diag(R)) > ROUNDING)
+    rank = _n_leading(np.abs(np.diag(R)) > BACKWARD_ERROR)
     inverse = triangular_inverse(R[:rank, :rank])
     # Each column of R⁻¹ combines the design's columns into a unit vector. The rank ends at the
     # first one whose length the rounding of those columns could explain.
@@ -120,7 +120,7 @@ def _tolerances(scaling: Scaling) -> Floats:
     """How far rounding may have moved each design column, relative to its length."""
     offsets = np.where(scaling.constant, 0, np.abs(scaling.center) / scaling.scale)
     rounding = on_slopes(scaling, 2 * EPSILON * offsets)
-    return np.minimum(ROUNDING + rounding, _WIDEST_TOLERANCE)
+    return np.minimum(BACKWARD_ERROR + rounding, _WIDEST_TOLERANCE)
 
 
 def _n_leading(passed: Mask) -> int:

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from ...core.arrays import EPSILON, Floats, Indices
-from .limits import ROUNDING
+from .limits import BACKWARD_ERROR
 from .qr import Factor, triangle_of, triangular_inverse
 from .ridge import on_slopes
 
@@ -41,9 +41,11 @@ def normal_equations_error(T: Floats) -> float:
 
 def n_refinements(T: Floats) -> int:
     """The steps of iterative refinement that a solve by TTᵀ needs. Each gains a factor ε·‖T‖."""
-    if normal_equations_error(T) <= ROUNDING:
+    if normal_equations_error(T) <= BACKWARD_ERROR:
         return 0
-    return math.ceil(math.log(EPSILON, EPSILON * min(float(np.linalg.norm(T)), 1 / ROUNDING)))
+    condition = min(float(np.linalg.norm(T)), 1 / BACKWARD_ERROR)
+    gain_per_step = EPSILON * condition
+    return math.ceil(math.log(EPSILON, gain_per_step))
 
 
 def _penalised_inverse(factor: Factor, penalty: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from ...core.arrays import Floats
-from ..factorization.limits import ROUNDING, SUM_ROUNDING
+from ..factorization.limits import BACKWARD_ERROR, SUM_ROUNDING
 
 # Some releases of SciPy have no t quantile at infinity; this far out it is the normal one.
 _NORMAL_DF = 1e10
@@ -93,7 +93,7 @@ def wald_statistic(estimate: Floats, root: Floats, df: int) -> float:
     lengths = np.linalg.norm(root, axis=1)
     lengths[lengths == 0] = np.inf
     directions, values, _ = np.linalg.svd(root / lengths[:, None], full_matrices=False)
-    if not 0 < df <= np.count_nonzero(values > ROUNDING):
+    if not 0 < df <= np.count_nonzero(values > BACKWARD_ERROR):
         return np.nan
     return float(np.square((estimate / lengths) @ directions[:, :df] / values[:df]).sum())
 

@@ -13,7 +13,7 @@ from ...core.arrays import TILE_BYTES, Floats, Indices
 from ...core.design import Design
 from ...core.design.cost import cholesky_cost
 from ...core.validation.targets import target_moments
-from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS, ROUNDING
+from ..factorization.limits import BACKWARD_ERROR, MAX_RIDGE_TERMS, MAX_TERMS
 from ..factorization.qr import Factor, factorize
 from ..factorization.ridge import ridge_penalty
 from ..factorization.rounding import dependent_up_to_rounding
@@ -77,7 +77,10 @@ def solve(design: Design, targets: Floats, k: Floats | float) -> Solution:
     # What no column explains is a difference of two sums of squares, so it may have cancelled.
     total = moments.variance + (moments.mean - y_center) ** 2
     unexplained = total - np.square(factor.rotated).sum(axis=0)
-    if _is_small(design) or (normal_equations_error(T) * total > ROUNDING * unexplained).any():
+    if (
+        _is_small(design)
+        or (normal_equations_error(T) * total > BACKWARD_ERROR * unexplained).any()
+    ):
         refine = refine_precisely if _is_small(design) else refine_once
         coef, intercept, squares = refine(design, targets, y_center, theta, T, k)
         in_factor = np.square(factor.rotated - factor.rows @ theta).sum(axis=0)

@@ -24,7 +24,7 @@ from .objective import SATURATED_LOSS, Objective
 from .stopping import moves_far
 
 # A row is far at this many spreads of the other rows. Nearer ones cost at most six digits.
-_FAR = 1e3
+_FAR_SPREADS = 1e3
 
 
 def far_distances(objective: Objective, point: Point) -> Floats | None:
@@ -40,13 +40,13 @@ def distances_among(design: Design, suspects: Mask) -> Floats | None:
     if suspects.all():
         return None
     rest = design.reweighted(design.weights * ~suspects).scaling
-    distorted = ~rest.constant & (design.scaling.scale > _FAR * rest.scale)
+    distorted = ~rest.constant & (design.scaling.scale > _FAR_SPREADS * rest.scale)
     if not distorted.any():
         return None
     # Unequal multiples, so that two far values of one row do not cancel.
     probe = distorted * np.random.default_rng(0).uniform(1, 2, len(distorted)) / rest.scale
     scores = design.dot(design.scaling.from_caller(probe, 0.0)) - probe @ rest.center
-    far = suspects & (design.weights > 0) & (np.abs(scores) > _FAR)
+    far = suspects & (design.weights > 0) & (np.abs(scores) > _FAR_SPREADS)
     return np.where(far, np.abs(scores), 1) if far.any() else None
 
 

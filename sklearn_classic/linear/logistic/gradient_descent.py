@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.design.blocks import Scaling
-from ..factorization.limits import ROUNDING
+from ..factorization.limits import BACKWARD_ERROR
 from ..newton.equations import TINY
 from ..newton.loop import History, Result
 from .objective import Objective
@@ -35,7 +35,7 @@ def gradient_descent(objective: Objective, theta: Floats, eta: float, settings: 
         history.add(point.value)
         if np.abs(point.gradient).max() <= settings.tol:
             return Result(theta, point, "tol", loss_curve=history.values)
-        overshot |= point.value > best.value * (1 + ROUNDING)
+        overshot |= point.value > best.value * (1 + BACKWARD_ERROR)
         best = point if point.value < best.value else best
     return Result(theta, point, "max_iter", overshot=overshot, loss_curve=history.values)
 

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from ...core.arrays import EPSILON, Floats
-from ..factorization.limits import ROUNDING
+from ..factorization.limits import BACKWARD_ERROR
 from .equations import TINY
 
 # So many steps in a row that improve neither the objective nor the decrement are a stall.
@@ -130,7 +130,7 @@ def newton(
         history.add(point.value)
 
         # 4. Give up if rounding prevents all progress.
-        has_fallen = point.value < previous.value - ROUNDING * previous.size
+        has_fallen = point.value < previous.value - BACKWARD_ERROR * previous.size
         n_idle = 0 if has_fallen or decrement < least_decrement else n_idle + 1
         least_decrement = min(least_decrement, decrement)
         if n_idle == _PATIENCE:
@@ -141,7 +141,7 @@ def newton(
 def line_search(method: Method, point: Point, step: Floats, slope: float) -> Point:
     """The first point along `step` that falls enough, by Armijo's rule; `point` if none does."""
     # Nearly dependent columns have large coefficients, whose terms cancel in every score.
-    noise = (ROUNDING + EPSILON * np.abs(point.theta).sum()) * point.size
+    noise = (BACKWARD_ERROR + EPSILON * np.abs(point.theta).sum()) * point.size
     length = 1.0
     while length > TINY:
         trial = method.at(point.theta + length * step)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.arrays import Floats, Mask
-from ...factorization.limits import NEGLIGIBLE, ROUNDING
+from ...factorization.limits import BACKWARD_ERROR, NEGLIGIBLE
 from ..fits.protocol import Fit
 from .design import Design, RefusedValuesError
 
@@ -140,7 +140,7 @@ def exclusive_groups(design: Design, fit: Fit, indicators: list[Indicator]) -> l
     roots = np.column_stack([_column_of_root(design, root, each) for each in indicators])
     products = roots.T @ roots
     # The fit knows nothing of an indicator with no witness, or of one whose rows are all separated.
-    is_known = np.diag(products) > ROUNDING * products.max()
+    is_known = np.diag(products) > BACKWARD_ERROR * products.max()
     shares = is_on.mean(axis=0)
     for index, each in enumerate(indicators):
         if each.witness is not None:
