@@ -18,7 +18,6 @@ from .least_squares.lasso import Lasso
 from .least_squares.ridge_path import bases
 from .least_squares.solver import Solution, can_factor, solve
 from .logistic.estimator import LogisticClassifier
-from .logistic.losses import loss_for
 from .logistic.solver import solve_path
 from .newton.penalty import PenaltyOptions
 
@@ -89,8 +88,8 @@ def fit_logistic(
             settings = [each._settings(each._given_k(labels), options) for each in candidates]
             ks = np.array([each.k for each in settings], dtype=float)
             for _, path in _paths(ks, ratios):
-                loss = loss_for(len(labels.classes), settings[path[0]].has_exact_zeros)
-                solutions = solve_path(design, labels.codes, loss, [settings[i] for i in path])
+                on_path = [settings[index] for index in path]
+                solutions = solve_path(design, labels.codes, len(labels.classes), on_path)
                 for index, solution in zip(path, solutions, strict=True):
                     # A fit that stops short depends on its start, so it is left to `fit`.
                     if solution.result.reason == "tol":

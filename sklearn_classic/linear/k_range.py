@@ -9,8 +9,7 @@ from .factorization.limits import NEGLIGIBLE
 from .factorization.rounding import constant_up_to_rounding
 from .least_squares.lasso import Lasso
 from .least_squares.solver import solve as solve_least_squares
-from .logistic.losses import loss_for
-from .logistic.records import Settings
+from .logistic.records import Job, Settings
 from .logistic.solver import solve as solve_logistic
 from .newton.penalty import UNIFORM, PenaltyOptions
 
@@ -110,7 +109,6 @@ def _logistic_gradients(design: Design, indicators: Floats, positive: bool) -> F
         proportions = target_moments(indicators, design.weights).mean
         gradients = (proportions if design.scaling.intercept else 1 / n_classes) - indicators
         return gradients[:, 1:] if n_classes == 2 else gradients
-    loss = loss_for(n_classes, for_each_class=positive)
-    settings = Settings(0.0, options=PenaltyOptions(positive=positive))
-    fit = solve_logistic(design, indicators.argmax(axis=1), loss, settings)
-    return fit.objective.by_row(fit.result.theta, "gradients") @ loss.outputs.T
+    settings = Settings(k=0.0, options=PenaltyOptions(positive=positive))
+    fit = solve_logistic(Job.of(design, indicators.argmax(axis=1), n_classes, settings))
+    return fit.objective.by_row(fit.result.theta, "gradients") @ fit.objective.loss.outputs.T

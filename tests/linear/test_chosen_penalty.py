@@ -152,9 +152,9 @@ def strengths(monkeypatch):
     """The k of each minimisation."""
     found, minimise = [], solver.minimise
 
-    def recorded(objective, settings, *args):
-        found.append(settings.k)
-        return minimise(objective, settings, *args)
+    def recorded(job):
+        found.append(job.settings.k)
+        return minimise(job)
 
     monkeypatch.setattr(solver, "minimise", recorded)
     return found
@@ -198,6 +198,13 @@ def test_titles_whose_words_mostly_occur_once_take_one_fit(strengths):
     assert model.separated_
     assert model.converged_
     assert strengths == [1 / 800]
+
+
+def test_separated_classes_under_a_bound_take_one_fit_with_the_weak_ridge(strengths):
+    X, _, _ = classification()
+    with pytest.warns(SeparationWarning):
+        LogisticClassifier(0, positive=True).fit(X, X[:, 0] + X[:, 1] > 0)
+    assert strengths.count(solver.SEPARATION_RIDGE) == 1
 
 
 def test_a_class_that_a_plane_splits_off_is_found_in_a_few_steps(monkeypatch):

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ...core.arrays import Data, Floats, Matrix
+from ...core.arrays import Data, Floats, Indices, Matrix
 from ...core.classifier import logistic_log_probabilities, logistic_probabilities, winners
 from ...core.design import Design
 from ...core.estimator import fitting
@@ -40,12 +40,10 @@ from ..inference.methods.logistic import LogisticInference
 from ..inference.terms import listed
 from ..newton.loop import Result
 from ..newton.penalty import PenaltyOptions
-from .losses import Loss, loss_for
-from .records import Settings, Solution
+from .objective import Objective
+from .records import Job, Settings, Solution
 from .separation import Separation
 from .solver import SEPARATION_RIDGE, maximum_likelihood, solve
-
-Found = TypeVar("Found")
 
 # The C that is chosen for separated classes. It is scikit-learn's default.
 _SEPARATED_C = 1.0
@@ -233,43 +231,63 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         with single_threaded_blas(), ProgressBar(self.verbose, type(self).__name__) as bar:
             design = design_for(self, X, labels.weights)
             options = penalty_options(self, design)
+            job_at = partial(self._job, design, labels, offset, bar.update)
 
-            def run(solver: Callable[..., Found], k: float, options: PenaltyOptions) -> Found:
-                settings = replace(self._settings(k, options), on_step=bar.update)
-                loss = loss_for(len(labels.classes), settings.has_exact_zeros)
-                start = self._start(design, labels, loss)
-                return solver(design, labels.codes, loss, settings, start, offset)
-
+            # 1. A penalty that was given is used, even if it is 0.
             if self.k is not None or self.C is not None:
                 k = self._given_k(labels)
-                self._store(run(solve, k, options), labels, k)
-            elif isinstance(found := run(maximum_likelihood, 0.0, options), Solution):
+                self._store(solve(job_at(k, options)), labels, k)
+                return self
+
+            # 2. Otherwise there is none, if the likelihood has a maximum.
+            found = maximum_likelihood(job_at(0.0, options))
+            if isinstance(found, Solution):
                 self._store(found, labels, 0.0)
-            else:
-                k = _k_of(_SEPARATED_C, labels)
-                divisors = column_units(X, labels.weights).divisors
-                # "std" is the same penalty in any units.
-                if not isinstance(self.penalty_factor, str):
-                    options = options.on_divided_columns(divisors)
-                self._store(run(solve, k, options).standing_in(found), labels, k, divisors)
+                return self
+
+            # 3. Separated classes get a ridge, on columns of a common spread.
+            k = _k_of(_SEPARATED_C, labels)
+            divisors = column_units(X, labels.weights).divisors
+            # "std" is the same penalty in any units.
+            if not isinstance(self.penalty_factor, str):
+                options = options.on_divided_columns(divisors)
+            solution = solve(job_at(k, options))
+            self._store(solution.standing_in(found), labels, k, divisors)
         return self
+
+    def _job(
+        self,
+        design: Design,
+        labels: Labels,
+        offset: Floats | None,
+        on_step: Callable[[], object],
+        k: float,
+        options: PenaltyOptions,
+    ) -> Job:
+        """The fit at k. Under `warm_start` it starts from the last one."""
+        settings = replace(self._settings(k, options), on_step=on_step)
+        job = Job.of(design, labels.codes, len(labels.classes), settings, offset)
+        if not self._can_resume(labels):
+            return job
+        by_class = design.scaling.from_caller(self.coef_.T, self.intercept_)
+        return replace(job, start=by_class @ job.objective.loss.outputs)
 
     def _given_k(self, labels: Labels) -> float:
         """The k that `k` or `C` gives, or 0 if both are left out."""
         return (self.k or 0.0) if self.C is None else _k_of(self.C, labels)
 
     def _settings(self, k: float, options: PenaltyOptions) -> Settings:
-        eta = self.eta if self.solver == "gd" else None
-        l1_ratio = self.l1_ratio if k > 0 else 0.0
         return Settings(
-            k, self.firth, self.tol, self.max_iter, l1_ratio, eta, self.standardize, options
+            k=k,
+            firth=self.firth,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            l1_ratio=self.l1_ratio if k > 0 else 0.0,
+            solver=self.solver,
+            eta=self.eta,
+            standardize=self.standardize,
+            options=options,
         )
-
-    def _start(self, design: Design, labels: Labels, loss: Loss) -> Floats | None:
-        """The last fit as design coefficients, under `warm_start`."""
-        if not self._can_resume(labels):
-            return None
-        return design.scaling.from_caller(self.coef_.T, self.intercept_) @ loss.outputs
 
     def _check_firth(self, X: Matrix, labels: Labels) -> None:
         if len(labels.classes) > 2:
@@ -283,8 +301,16 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         self, solution: Solution, labels: Labels, k: float, divisors: Floats | None = None
     ) -> None:
         """Set every fitted attribute, and give every warning. A chosen k comes with `divisors`."""
-        objective, result, design = solution.objective, solution.result, solution.objective.design
-        coef, self.intercept_ = design.scaling.to_caller(result.theta @ objective.loss.outputs.T)
+        self._set_attributes(solution, labels, k, divisors)
+        self._report(solution, k)
+
+    def _set_attributes(
+        self, solution: Solution, labels: Labels, k: float, divisors: Floats | None
+    ) -> None:
+        objective = solution.objective
+        result = solution.result
+        by_class = result.theta @ objective.loss.outputs.T
+        coef, self.intercept_ = objective.design.scaling.to_caller(by_class)
         self.coef_ = np.ascontiguousarray(coef.T)
         self.classes_ = labels.classes
         self.loss_curve_ = np.array(result.loss_curve)
@@ -303,18 +329,15 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         if result.duality_gap is not None:
             self.duality_gap_ = result.duality_gap
 
+    def _report(self, solution: Solution, k: float) -> None:
+        """Give the warnings of a stored fit, and record why it stopped."""
         if self.solver == "newton":
             warn_unused(self, ["eta", "standardize"], "with solver='newton'")
-        if objective.factor is None:
-            is_free = objective.penalty.is_free[int(design.scaling.intercept) :]
-            rounded = rounded_constants(design, design.moments, is_free, coef)
-        else:
-            rounded = dependent_up_to_rounding(design, design.scaling, objective.T)
-        report_fit(self, k, rounded)
-        advice = self._advice(result)
-        if separation := solution.separation:
-            self._warn_separated(separation, advice is None)
-        record_stop(self, len(result.loss_curve), result.reason, advice)
+        report_fit(self, k, _rounded_columns(solution.objective, self.coef_.T))
+        result = solution.result
+        if solution.separation:
+            self._warn_separated(solution.separation, converged=result.reason == "tol")
+        record_stop(self, len(result.loss_curve), result.reason, self._advice(result))
 
     def _warn_separated(self, separation: Separation, converged: bool) -> None:
         if self.divisors_ is not None:
@@ -332,10 +355,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
                 cure = (
                     "Those columns are unpenalised: to predict, give them a penalty_factor above 0."
                 )
+        progress = "is" if converged else "heads for, but has not yet reached,"
         warn(
             f"The classes are separated, fully or partly, by {self._named(separation)}, so the "
-            "likelihood has no finite maximum. The fit "
-            f"{'is' if converged else 'heads for, but has not yet reached,'} the optimum under "
+            f"likelihood has no finite maximum. The fit {progress} the optimum under "
             f"{penalty}. {cure} For finite estimates of two classes, set firth=True.",
             SeparationWarning,
         )
@@ -475,6 +498,14 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         if offset is None:
             return super().score(X, y, sample_weight)
         return self._score_by(accuracy_score, X, y, sample_weight, offset=offset)
+
+
+def _rounded_columns(objective: Objective, coef: Floats) -> Indices:
+    """The columns whose coefficients fit only the rounding of their values."""
+    design = objective.design
+    if objective.factor is None:
+        return rounded_constants(design, design.moments, objective.free_columns, coef)
+    return dependent_up_to_rounding(design, design.scaling, objective.T)
 
 
 def _k_of(C: float, labels: Labels) -> float:

@@ -59,7 +59,7 @@ def _shared_cost(objective: Objective) -> float:
 class LazyHessian:
     """Steps by an old Hessian or by conjugate gradients. `information` is one to begin with."""
 
-    def __init__(self, objective: Objective, tol: float, information: Floats | None) -> None:
+    def __init__(self, objective: Objective, tol: float, information: Floats | None = None) -> None:
         self.objective, self.tol = objective, tol
         self.budget = hessian_cost(objective)
         self._shared_cost = _shared_cost(objective)

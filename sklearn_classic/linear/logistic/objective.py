@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import xlogy
 
-from ...core.arrays import Floats, Indices
+from ...core.arrays import Floats, Indices, Mask
 from ...core.design import Design, in_pieces
 from ...core.design.blocks import Block, Scaling
 from ...core.quantiles import weighted_quantile
@@ -25,6 +25,14 @@ GRAM_CONDITION = 1e3
 _CORRECT_LOSS = 0.69
 # A row that adds less than this to the mean loss is saturated: it can hide from Newton's decrement.
 SATURATED_LOSS = 1e-10
+
+
+@dataclass(frozen=True)
+class NullModel:
+    """Design coefficients that use no column, and the objective's value there."""
+
+    theta: Floats
+    value: float
 
 
 @dataclass(frozen=True)
@@ -47,12 +55,21 @@ class Objective:
         return self.design.weights / self.design.total_weight
 
     @property
+    def n_classes(self) -> int:
+        return len(self.loss.contrast)
+
+    @property
     def n_outputs(self) -> int:
         return self.loss.contrast.shape[1]
 
     @property
     def n_terms(self) -> int:
         return self.design.width * self.n_outputs
+
+    @property
+    def free_columns(self) -> Mask:
+        """The columns of X that are not penalised."""
+        return self.penalty.is_free[int(self.design.scaling.intercept) :]
 
     @property
     def row_data(self) -> tuple[Any, ...]:
@@ -113,20 +130,20 @@ class Objective:
         """The loss's state in every row."""
         return np.concatenate(point.states) if point.states else self.by_row(point.theta, "state")
 
-    def null_model(self) -> tuple[Floats, float]:
-        """Coefficients that use no column (the best, if there is no offset), and their loss."""
+    def null_model(self) -> NullModel:
+        """The model with no columns: the best one, if there is no offset."""
         design, contrast = self.design, self.loss.contrast
-        theta, value = np.zeros((design.width, self.n_outputs)), np.log(len(contrast))
+        theta, value = np.zeros((design.width, self.n_outputs)), np.log(self.n_classes)
         if design.scaling.intercept:
             proportions = np.bincount(self.codes, self.weights).astype(float)
             theta[0] = np.log(proportions) @ contrast / np.square(contrast).sum(axis=0)
             value = -xlogy(proportions, proportions).sum()
         if self.offset is None:
-            return theta, value
+            return NullModel(theta, value)
         if design.scaling.intercept:
             # A few wild offsets would take the mean to where every row is saturated.
             theta[0] -= weighted_quantile(self.offset, self.weights, level=0.5, tie=SUM_ROUNDING)
-        return theta, self.at(theta).value
+        return NullModel(theta, self.at(theta).value)
 
     def by_row(self, theta: Floats, term: str) -> Floats:
         """One of the `RowTerms` of every row, by its name."""
@@ -141,6 +158,11 @@ class Objective:
             sums = self.T.T @ sums @ self.T
         size = len(sums) * sums.shape[-1]
         return sums.swapaxes(1, 2).reshape(size, size)
+
+
+def rescaled_theta(theta: Floats, old: Scaling, new: Scaling) -> Floats:
+    """The design coefficients on the scaling `new` of the model that `theta` is on `old`."""
+    return new.from_caller(*old.to_caller(theta))
 
 
 def _block_sums(

@@ -12,10 +12,10 @@ from ...core.arrays import Floats
 from ..elastic_net.problems import MeanLoss
 from ..elastic_net.solver import ProximalNewton
 from ..newton.loop import History, Result
-from .far_rows import distances_among, far_distances, weighted_by_curvature
+from .far_rows import FarRows, far_rows_among, saturated_far_rows, weighted_by_curvature
 from .inexact import is_hessian_cheap
-from .objective import Objective
-from .records import Settings, Solution
+from .objective import rescaled_theta
+from .records import Job, Solution
 
 # The steps of a round. Most fits need only one round.
 _ROUND = 25
@@ -23,16 +23,17 @@ _ROUND = 25
 _SMALL_LOSS = 0.1
 
 
-def by_proximal_newton(objective: Objective, settings: Settings, start: Floats | None) -> Solution:
+def by_proximal_newton(job: Job) -> Solution:
     """With more than two classes, the loss must have an output for each."""
-    given = MeanLoss(
-        objective.design,
-        objective.codes,
-        objective.loss,
-        objective.penalty,
-        offset=objective.offset,
+    settings = job.settings
+    problem = MeanLoss(
+        design=job.objective.design,
+        codes=job.objective.codes,
+        loss=job.objective.loss,
+        penalty=job.objective.penalty,
+        offset=job.objective.offset,
     )
-    problem, theta = given, _feasible_start(given, start)
+    theta = _feasible_start(problem, job.start)
     method = _method(problem, has_far_rows=False)
     history = History(settings.on_step)
     while True:
@@ -45,19 +46,19 @@ def by_proximal_newton(objective: Objective, settings: Settings, start: Floats |
             break
 
         # 2. Look for far rows, even at an end: they can hide the way down.
-        distances = _far_distances(problem, result)
-        if distances is None:
+        far = _far_rows(problem, result)
+        if far is None:
             if has_ended:
                 break
             continue
 
         # 3. Standardise anew, with each row weighted by its curvature.
-        scaling = weighted_by_curvature(problem, theta, distances).scaling
-        theta = scaling.from_caller(*problem.design.scaling.to_caller(theta))
+        scaling = weighted_by_curvature(problem, theta, far).scaling
+        theta = rescaled_theta(theta, problem.design.scaling, scaling)
         problem = problem.rescaled(scaling)
         method = _method(problem, has_far_rows=True)
 
-    if result.reason == "max_iter" and _has_free_columns(problem):
+    if result.reason == "max_iter" and problem.free_columns.any():
         # Until unpenalised columns are at their optimum, the only sure bound on the dual is 0.
         result = replace(result, duality_gap=1.0)
     if problem.n_outputs > 1:
@@ -65,30 +66,26 @@ def by_proximal_newton(objective: Objective, settings: Settings, start: Floats |
     return Solution(problem, result)
 
 
-def _far_distances(problem: MeanLoss, result: Result) -> Floats | None:
+def _far_rows(problem: MeanLoss, result: Result) -> FarRows | None:
     """A far row in which two classes tie never saturates, so a slow fit suspects more rows."""
     if result.reason == "tol":
-        return far_distances(problem, result.point)
+        return saturated_far_rows(problem, result.point)
     losses = problem.by_row(result.theta, "losses")
-    return distances_among(problem.design, losses < _SMALL_LOSS * result.point.mean_loss)
+    return far_rows_among(problem.design, losses < _SMALL_LOSS * result.point.mean_loss)
 
 
 def _feasible_start(problem: MeanLoss, start: Floats | None) -> Floats:
     """`start` within the bounds, unless the model with no columns is better."""
-    null, null_value = problem.null_model()
+    null = problem.null_model()
     if start is None:
-        return null
+        return null.theta
     start = np.where(problem.penalty.positive[:, None], np.maximum(start, 0), start)
-    return start if problem.at(start).value < null_value else null
-
-
-def _has_free_columns(problem: MeanLoss) -> bool:
-    return bool(problem.penalty.is_free[int(problem.design.scaling.intercept) :].any())
+    return start if problem.at(start).value < null.value else null.theta
 
 
 def _method(problem: MeanLoss, has_far_rows: bool) -> ProximalNewton:
     # The gap of unpenalised columns, or with far rows, rests on the decrement of the true Hessian.
-    needs_hessian = has_far_rows or _has_free_columns(problem)
+    needs_hessian = has_far_rows or problem.free_columns.any()
     reuses_hessian = not (needs_hessian or is_hessian_cheap(problem, is_warm=False))
     return ProximalNewton(problem, reuses_hessian=reuses_hessian, has_far_rows=has_far_rows)
 
@@ -102,5 +99,6 @@ def _centred(problem: MeanLoss, result: Result, positive: bool) -> Result:
     centre = np.min if positive else np.mean
     theta[is_free] -= centre(theta[is_free], axis=1)[:, None]
     if scaling.intercept:
-        theta[0] -= np.mean(scaling.to_caller(theta)[1])
+        _, intercepts = scaling.to_caller(theta)
+        theta[0] -= np.mean(intercepts)
     return replace(result, theta=theta)

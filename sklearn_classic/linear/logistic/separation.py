@@ -30,6 +30,10 @@ class Separation:
     direction: tuple[Floats, float]
     counts: Indices | None = None
 
+    @property
+    def is_by_single_columns(self) -> bool:
+        return self.counts is not None
+
     @classmethod
     def complete(cls, design: Design, theta: Floats) -> Self:
         """The separation of every row, along the design coefficients `theta`."""
@@ -47,8 +51,9 @@ class Separation:
 
     def among(self, chosen: Mask) -> Self:
         """The same, for a table of which only the `chosen` columns were looked at."""
+        chosen_coef, intercept = self.direction
         coef = np.zeros(len(chosen))
-        coef[chosen], intercept = self.direction
+        coef[chosen] = chosen_coef
         columns = np.flatnonzero(chosen)[self.columns]
         return replace(self, columns=columns, direction=(coef, intercept))
 
@@ -89,5 +94,6 @@ def _sparse_form(objective: Objective, direction: Floats) -> Floats:
             ratios = output[terms] / null[terms]
             order = np.argsort(ratios)
             totals = np.cumsum(np.abs(null[terms])[order])
-            output -= null * ratios[order[totals.searchsorted(totals[-1] / 2)]]
+            median = order[totals.searchsorted(totals[-1] / 2)]
+            output -= null * ratios[median]
     return direction

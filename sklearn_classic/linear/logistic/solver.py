@@ -1,23 +1,27 @@
 """Logistic regression: minimise mean log-loss + k‖w‖², or show that there is no minimum.
 
-There is none where unpenalised columns separate the classes. `maximum_likelihood` then stops at the
-proof. `solve` goes on, and gives those columns a weak ridge.
+There is none where unpenalised columns separate the classes. Every fit takes the same steps:
+
+1. Screen for separation.
+2. Minimise, by the method that the settings choose.
+3. Diagnose: Newton's method may have stopped at a separation that the screen could not see.
+4. Retry, with a weak ridge on the unpenalised columns, if there was no minimum.
+
+`solve` takes all four. `maximum_likelihood` gives the separation in place of the last.
 """
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.arrays import Floats, Indices, Mask
 from ...core.design import Design
 from ..factorization.ridge import on_slopes
-from ..newton.penalty import Penalty
-from .losses import Loss, loss_for
 from .methods import minimise
-from .objective import Objective
-from .records import Settings, Solution
+from .objective import Objective, rescaled_theta
+from .records import Job, Settings, Solution
 from .separation import Separation, shown_by_newton
 from .single_columns import by_single_columns
 from .starts import PATH_NODES, extrapolated
@@ -26,68 +30,32 @@ from .starts import PATH_NODES, extrapolated
 SEPARATION_RIDGE = 1e-8
 
 
-def maximum_likelihood(
-    design: Design,
-    codes: Indices,
-    loss: Loss,
-    settings: Settings,
-    start: Floats | None = None,
-    offset: Floats | None = None,
-) -> Solution | Separation:
-    """The optimum with no penalty, or else the separation that leaves none."""
-    objective = _objective(design, codes, loss, settings, offset)
+@dataclass(frozen=True)
+class _NoMinimum:
+    """A separation, and any fit that was made to find it, which the retry can use."""
 
-    # 1. Look for separation before the slow work.
-    if settings.finds_separation:
-        separation = by_single_columns(objective)
-    else:
-        separation = _find_separation(objective, settings)
-    if separation:
-        return separation
-
-    # 2. Minimise.
-    solution = minimise(objective, settings, start)
-
-    # 3. Diagnose.
-    return shown_by_newton(solution.objective, solution.result) or solution
+    separation: Separation
+    newton_fit: Solution | None = None
+    weak_ridge_fit: Solution | None = None
 
 
-def solve(
-    design: Design,
-    codes: Indices,
-    loss: Loss,
-    settings: Settings,
-    start: Floats | None = None,
-    offset: Floats | None = None,
-    information: Floats | None = None,
-) -> Solution:
-    """Minimise the objective, from the design coefficients `start` and their `information`.
+def solve(job: Job) -> Solution:
+    """The optimum; or, where there is none, that under a weak ridge, with the separation.
 
     If a few rows are very far from the rest, the solution's design has a scaling of its own.
     """
-    objective = _objective(design, codes, loss, settings, offset)
+    outcome = _attempt(job, will_retry=True)
+    return _retry(job, outcome) if isinstance(outcome, _NoMinimum) else outcome
 
-    # 1. Look for separation first, unless the method will meet it on its way.
-    if not settings.finds_separation and (separation := _find_separation(objective, settings)):
-        return replace(_with_weak_ridge(objective, settings, start), separation=separation)
 
-    # 2. Minimise.
-    solution = minimise(objective, settings, start, information)
-    if not settings.finds_separation:
-        return solution
-
-    # 3. Diagnose.
-    found, result = solution.objective, solution.result
-    separation = by_single_columns(objective) or shown_by_newton(found, result)
-    if separation is None:
-        return solution
-
-    # 4. Retry with a weak ridge, on the scaling that step 2 has freed of far rows.
-    return _with_weak_ridge(found, settings, result.theta).standing_in(separation)
+def maximum_likelihood(job: Job) -> Solution | Separation:
+    """The optimum with no penalty, or else the separation that leaves none."""
+    outcome = _attempt(job, will_retry=False)
+    return outcome.separation if isinstance(outcome, _NoMinimum) else outcome
 
 
 def solve_path(
-    design: Design, codes: Indices, loss: Loss, path: Iterable[Settings]
+    design: Design, codes: Indices, n_classes: int, path: Iterable[Settings]
 ) -> Iterator[Solution]:
     """The solution for each of `path`, in order of falling k > 0, started from those before it."""
     optima: dict[float, Floats] = {}
@@ -95,58 +63,91 @@ def solve_path(
     for settings in path:
         log_k = math.log(settings.k)
         start = extrapolated(optima, log_k) if optima else None
-        solution = solve(design, codes, loss, settings, start, information=information)
+        job = Job.of(design, codes, n_classes, settings)
+        solution = solve(replace(job, start=start, information=information))
         yield solution
-        found, theta = solution.objective.design, solution.result.theta
-        if found is design:
+
+        theta = solution.result.theta
+        if solution.objective.design is design:
             information = solution.information
         else:
             # Far rows have given this solution a scaling of its own.
-            theta = design.scaling.from_caller(*found.scaling.to_caller(theta))
+            theta = rescaled_theta(theta, solution.objective.design.scaling, design.scaling)
         optima[log_k] = theta
-        optima = dict(list(optima.items())[-PATH_NODES:])
+        if len(optima) > PATH_NODES:
+            oldest = next(iter(optima))
+            del optima[oldest]
 
 
-def _objective(
-    design: Design, codes: Indices, loss: Loss, settings: Settings, offset: Floats | None
-) -> Objective:
-    penalty = Penalty.of(design.scaling, settings.k, settings.l1_ratio, settings.options)
-    return Objective(design, codes, loss, penalty, offset=offset)
+def _attempt(job: Job, *, will_retry: bool) -> Solution | _NoMinimum:
+    # 1. Screen. Before a retry Newton's method runs even so: where it stops is a good start.
+    screened = _screen(job)
+    needs_start = will_retry and job.settings.finds_separation
+    if screened and not needs_start:
+        return screened
+
+    # 2. Minimise.
+    solution = minimise(job)
+
+    # 3. Diagnose.
+    if screened:
+        return replace(screened, newton_fit=solution)
+    if separation := shown_by_newton(solution.objective, solution.result):
+        return _NoMinimum(separation, newton_fit=solution)
+    return solution
 
 
-def _find_separation(objective: Objective, settings: Settings) -> Separation | None:
-    """How the unpenalised columns separate the classes, for a method that cannot tell."""
-    first = int(objective.design.scaling.intercept)
-    is_free = objective.penalty.is_free[first:]
-    # Firth's objective always has a minimum.
-    if settings.firth or not is_free.any():
+def _retry(job: Job, found: _NoMinimum) -> Solution:
+    """Step 4: the optimum under a weak ridge, in place of the one that does not exist."""
+    if found.newton_fit:
+        # Its objective is on a scaling that far rows do not distort.
+        resumed = Job(found.newton_fit.objective, job.settings, found.newton_fit.result.theta)
+        return minimise(_with_weak_ridge(resumed)).standing_in(found.separation)
+    solution = found.weak_ridge_fit or minimise(_with_weak_ridge(job))
+    return replace(solution, separation=found.separation)
+
+
+def _screen(job: Job) -> _NoMinimum | None:
+    """Any separation by a single column, or by several if the job's method would not notice it."""
+    objective = job.objective
+    is_free = objective.free_columns
+    # Firth's objective always has a minimum, as has one with a penalty on every column.
+    if job.settings.firth or not is_free.any():
         return None
     if separation := by_single_columns(objective):
-        return separation
+        return _NoMinimum(separation)
+    if job.settings.finds_separation:
+        return None
+
     separation = _by_plain_fit(objective, is_free)
-    if separation and settings.options.positive:
-        # A column that is held at its bound cannot separate.
-        theta = _with_weak_ridge(objective, settings, None).result.theta
-        return _by_plain_fit(objective, is_free & theta[first:].any(axis=1))
-    return separation
+    weak_ridge_fit = None
+    if separation and job.settings.options.positive:
+        # A column that is held at its bound cannot separate, so test again without those.
+        weak_ridge_fit = minimise(_with_weak_ridge(job))
+        slopes = weak_ridge_fit.result.theta[int(objective.design.scaling.intercept) :]
+        separation = _by_plain_fit(objective, is_free & slopes.any(axis=1))
+    return _NoMinimum(separation, weak_ridge_fit=weak_ridge_fit) if separation else None
 
 
 def _by_plain_fit(objective: Objective, chosen: Mask) -> Separation | None:
-    """How some columns separate the classes, by Newton's method on them alone."""
+    """How the `chosen` columns separate the classes, by Newton's method on them alone."""
     if not chosen.any():
         return None
-    columns = np.flatnonzero(chosen)
-    design = objective.design if chosen.all() else objective.design.on_columns(columns)
-    loss = loss_for(len(objective.loss.contrast))
-    plain = Settings(0.0)
-    solution = minimise(_objective(design, objective.codes, loss, plain, objective.offset), plain)
+    design = objective.design
+    if not chosen.all():
+        design = design.on_columns(np.flatnonzero(chosen))
+    job = Job.of(design, objective.codes, objective.n_classes, Settings(k=0.0), objective.offset)
+    solution = minimise(job)
     separation = shown_by_newton(solution.objective, solution.result)
     return separation.among(chosen) if separation else None
 
 
-def _with_weak_ridge(objective: Objective, settings: Settings, start: Floats | None) -> Solution:
-    """The optimum with a weak ridge on the unpenalised columns."""
-    penalty = objective.penalty
-    l2 = penalty.l2 + on_slopes(objective.design.scaling, SEPARATION_RIDGE) * penalty.is_free
-    ridged = replace(objective, penalty=replace(penalty, l2=l2), factor=None)
-    return minimise(ridged, replace(settings, k=settings.k or SEPARATION_RIDGE), start)
+def _with_weak_ridge(job: Job) -> Job:
+    """The same job, with a weak ridge on its unpenalised columns."""
+    penalty = job.objective.penalty
+    ridge = on_slopes(job.objective.design.scaling, SEPARATION_RIDGE) * penalty.is_free
+    penalty = replace(penalty, l2=penalty.l2 + ridge)
+    objective = replace(job.objective, penalty=penalty, factor=None)
+    # With a k above 0, Newton's method no longer stops at separation.
+    settings = replace(job.settings, k=job.settings.k or SEPARATION_RIDGE)
+    return Job(objective, settings, job.start)

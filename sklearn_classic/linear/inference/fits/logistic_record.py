@@ -14,7 +14,7 @@ from ....core.validation.weights import is_weighted
 from ...factorization.limits import MAX_TERMS
 from ...factorization.qr import factorize
 from ...logistic.objective import Objective
-from ...logistic.records import Settings, Solution
+from ...logistic.records import Job, Settings, Solution
 from ...logistic.separation import Separation
 from ...logistic.solver import maximum_likelihood
 from ..covariances.root import raw_scores
@@ -139,9 +139,10 @@ def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separati
             return None
         design = design.reweighted(weights)
         start = design.scaling.from_caller(coef, intercept)
-        found = maximum_likelihood(
-            design, objective.codes, objective.loss, Settings(0.0), start, objective.offset
+        job = Job.of(
+            design, objective.codes, objective.n_classes, Settings(k=0.0), objective.offset
         )
+        found = maximum_likelihood(replace(job, start=start))
     return (found, separations) if found.result.reason == "tol" else None
 
 
