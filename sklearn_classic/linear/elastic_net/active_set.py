@@ -22,6 +22,8 @@ FORCING = 0.1
 _FIRST_ENTRANTS = 32
 # A bound on each loop. The caller goes on from wherever it ends.
 _MAX_ROUNDS = 50
+# A step much shorter than this share of Newton's gains no more than the ratio test's.
+_SHORTEST_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,10 @@ class Hessian:
 
     def updated(self, step: Floats, change: Floats) -> "Hessian | None":
         """The BFGS update for the gradient's `change` along `step`, or None if there is none."""
-        if self.matrix is None or min(step @ change, step @ (expected := self.times(step))) <= 0:
+        if self.matrix is None:
+            return None
+        expected = self.times(step)
+        if min(step @ change, step @ expected) <= 0:
             return None
         matrix = self.matrix + np.outer(change, change / (step @ change))
         matrix -= np.outer(expected, expected / (step @ expected))
@@ -48,17 +53,20 @@ class Hessian:
         """
         if self.matrix is None:
             damping = np.sqrt(BACKWARD_ERROR) * self.diagonal
-            return truncated_cg(
-                lambda x: active * (self.times(x) + damping * x),
-                lambda x: x / self.diagonal,
-                active * b,
-                FORCING,
-                MAX_CG_STEPS,
-            )[0]
-        x, roots = np.zeros_like(b), np.sqrt(self.diagonal[active])
-        upper = damped_cholesky(
-            self.matrix[active][:, active] / roots / roots[:, None], BACKWARD_ERROR
-        )
+
+            def times(x: Floats) -> Floats:
+                return active * (self.times(x) + damping * x)
+
+            def precondition(x: Floats) -> Floats:
+                return x / self.diagonal
+
+            x, _ = truncated_cg(times, precondition, active * b, FORCING, MAX_CG_STEPS)
+            return x
+        # On a unit diagonal, one floor damps every variable alike.
+        roots = np.sqrt(self.diagonal[active])
+        scaled = self.matrix[active][:, active] / roots / roots[:, None]
+        upper = damped_cholesky(scaled, floor=BACKWARD_ERROR)
+        x = np.zeros_like(b)
         x[active] = cholesky_solve(upper, b[active] / roots) / roots
         return x
 
@@ -91,14 +99,18 @@ def minimise_quadratic(
     It stops when the violation of the optimality conditions has fallen to `forcing` times the
     first. A violation under `rounding` is none.
     """
-    point, goal, l1 = _Iterate(start, gradient), None, penalty.l1
+    point = _Iterate(start, gradient)
+    goal = None
+    l1 = penalty.l1
     n_entrants = max(_FIRST_ENTRANTS, int(np.count_nonzero(start)))
     for _ in range(_MAX_ROUNDS):
         # 1. Measure the violations, by the subgradient of least norm.
-        signs, excess = np.sign(point.x), np.maximum(penalty.excess(-point.gradient), 0)
+        signs = np.sign(point.x)
+        excess = np.maximum(penalty.excess(-point.gradient), 0)
         violations = np.where(signs == 0, excess, np.abs(point.gradient + l1 * signs))
         gains = (violations > rounding) * violations**2 / hessian.diagonal
-        goal = forcing**2 * gains.sum() if goal is None else goal
+        if goal is None:
+            goal = forcing**2 * gains.sum()
         if gains.sum() <= goal:
             break
 
@@ -123,7 +135,8 @@ def _hold_signs(
     hessian: Hessian, point: _Iterate, signs: Floats, penalty: Penalty, drop_all: bool
 ) -> _Iterate:
     """Take Newton steps on the active set, and drop the variables that reach 0, until none does."""
-    l1, is_smooth = penalty.l1, penalty.is_smooth
+    l1 = penalty.l1
+    is_smooth = penalty.is_smooth
     active = (signs != 0) | is_smooth
     for _ in range(_MAX_ROUNDS):
         step = -hessian.solve(active, point.gradient + l1 * signs)
@@ -144,12 +157,12 @@ def _descend(
 ) -> _Iterate:
     """Part of `step`, with variables stopped at 0: as far as descends, or to the first of them."""
     ratios = np.where(crossing, -point.x / np.where(crossing, step, 1), np.inf)
-    if (first := ratios.min()) == 0:
+    first = ratios.min()
+    if first == 0:
         return point
     length = 1.0
     while True:
-        # A step much shorter than a tenth gains no more than the ratio test's.
-        length = max(length / 2, first) if length > FORCING else first
+        length = max(length / 2, first) if length > _SHORTEST_STEP else first
         trial = point.moved_to(np.where(ratios <= length, 0, point.x + length * step), hessian)
         if length == first or point.rise_to(trial, l1) < 0:
             return trial

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...core.arrays import Floats, Mask
+from ...core.design import Design
 from ...core.design.blocks import Block
 from ...core.design.cost import cholesky_cost
 from ..factorization.limits import MAX_TERMS
@@ -16,8 +17,10 @@ from ..newton.loop import Point
 from ..newton.penalty import Penalty
 from .active_set import Hessian
 
-# The products that conjugate gradients take in one subproblem, and the factorisations otherwise.
-_PRODUCTS, _FACTORISATIONS = 60, 6
+# One subproblem takes about so many linear solves,
+_FACTORISATIONS = 6
+# or, by conjugate gradients, so many products with the Hessian in all.
+_PRODUCTS = 60
 
 
 @dataclass(frozen=True)
@@ -58,22 +61,21 @@ class MeanLoss(Objective):
         return self.design.n_rows < 2 * self.design.width
 
     def working_hessian(self, point: Point, working: Mask) -> Hessian:
-        design, state, n_outputs = self.design, self.state(point), working.shape[1]
-        ridge, used = 2 * self.penalty.l2[np.nonzero(working)[0]], np.asarray(working.any(axis=1))
-        # Most of X is not worth a copy.
+        """The Hessian of the smooth part, by `theta[working]`: as a matrix, where that pays."""
+        design = self.design
+        state = self.state(point)
+        curvatures = self.weights * self.loss.mean_curvature(state)
+        ridge = 2 * self.penalty.l2[np.nonzero(working)[0]]
+
+        # 1. Copy out the working columns, if they are under half of X.
+        used = np.asarray(working.any(axis=1))
         if 2 * used.sum() < len(used):
             design = design.on_columns(np.flatnonzero(used[int(design.scaling.intercept) :]))
             working = working[used]
         rows, outputs = np.nonzero(working)
-        forming = design.gram_cost * n_outputs * (n_outputs + 1) / 2
-        forming += _FACTORISATIONS * cholesky_cost(len(ridge))
-        # Conjugate gradients are slow where the working set nearly interpolates the rows. Only rows
-        # with curvature count, and Kish's effective sample size says how many those are.
-        curvatures = self.weights * self.loss.mean_curvature(state)
-        n_effective = curvatures.sum() ** 2 / (curvatures @ curvatures + TINY)
-        is_slow = 2 * len(ridge) > n_effective
-        n_products = _FACTORISATIONS * MAX_CG_STEPS if is_slow else _PRODUCTS
-        if working.size <= MAX_TERMS and forming < n_products * design.product_cost(n_outputs):
+
+        # 2. Form the matrix, or else give products with it.
+        if _pays_to_form(design, working, curvatures):
             parts = design.reduce(self.loss.hessian, state, self.weights)
             return _with_ridge(parts[outputs[:, None], outputs, rows[:, None], rows], ridge)
 
@@ -83,7 +85,8 @@ class MeanLoss(Objective):
             visit = partial(hessian_product, self.loss, change)
             return design.reduce(visit, state, self.weights)[working] + ridge * x
 
-        return Hessian(times, design.reduce(Block.gram_diagonal, curvatures)[rows] + ridge + TINY)
+        diagonal = design.reduce(Block.gram_diagonal, curvatures)[rows] + ridge + TINY
+        return Hessian(times, diagonal)
 
     def fenchel_gap(self, point: Point, scale: float) -> float:
         losses = self.by_row(point.theta, "losses")
@@ -91,6 +94,22 @@ class MeanLoss(Objective):
 
 
 Problem = FactoredSquares | MeanLoss
+
+
+def _pays_to_form(design: Design, working: Mask, curvatures: Floats) -> bool:
+    """Whether a subproblem is quicker by Cholesky's method than by conjugate gradients."""
+    if working.size > MAX_TERMS:
+        return False
+    n_outputs = working.shape[1]
+    n_working = int(np.count_nonzero(working))
+    by_cholesky = design.gram_cost * n_outputs * (n_outputs + 1) / 2
+    by_cholesky += _FACTORISATIONS * cholesky_cost(n_working)
+    # Conjugate gradients are slow where the working set nearly interpolates the rows. Only rows
+    # with curvature count, and Kish's effective sample size says how many those are.
+    n_effective = curvatures.sum() ** 2 / (curvatures @ curvatures + TINY)
+    is_slow = 2 * n_working > n_effective
+    n_products = _FACTORISATIONS * MAX_CG_STEPS if is_slow else _PRODUCTS
+    return by_cholesky < n_products * design.product_cost(n_outputs)
 
 
 def _with_ridge(matrix: Floats, ridge: Floats) -> Hessian:

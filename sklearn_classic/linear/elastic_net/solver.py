@@ -61,9 +61,10 @@ class ProximalNewton:
         """Step until Newton's decrement and the relative duality gap are within `tol`."""
 
         def stop_on_gap(point: Point, step: Floats, is_small: bool) -> Result | None:
-            if is_small and self._is_optimal(last := self.at(point.theta + step), tol):
-                return Result(last.theta, last, "tol")
-            return None
+            if not is_small:
+                return None
+            last = self.at(point.theta + step)
+            return Result(last.theta, last, "tol") if self._is_optimal(last, tol) else None
 
         is_resumed = history is not None and len(history.values) > 0
         if self.problem.is_wide and not is_resumed:
@@ -86,10 +87,13 @@ class ProximalNewton:
         return point
 
     def step(self, point: Point) -> tuple[Floats, float]:
+        # 1. Minimise the quadratic model plus the L1 penalty, on the working set.
         model = self._model(point)
-        working, hessian = model.working, model.hessian
+        working = model.working
+        hessian = model.hessian
         penalty = self.problem.penalty.on_rows(np.nonzero(working)[0])
-        before, gradient = point.theta[working], point.gradient[working]
+        before = point.theta[working]
+        gradient = point.gradient[working]
         after = minimise_quadratic(
             hessian, before, gradient, penalty, self.forcing, self._gradient_error(point)
         )
@@ -97,20 +101,25 @@ class ProximalNewton:
         step[working] = after - before
         slope = float(gradient @ (after - before) + penalty.l1 @ (np.abs(after) - np.abs(before)))
         decrement = point.decrement(slope)
-        # BFGS gains unevenly, so it is judged over all the steps since the Hessian was formed.
+
+        # 2. Keep the Hessian while it serves. BFGS gains unevenly, so it is judged over all the
+        # steps since the Hessian was formed.
         goal = decrement if model.goal is None else model.goal
         is_kept = self.reuses_hessian and decrement <= goal
         self._kept = replace(model, goal=SLOWEST_GAIN * goal) if is_kept else None
-        # Subproblems are solved more exactly as the steps get shorter.
+
+        # 3. Solve the next subproblem more exactly, as the steps get shorter.
         self.forcing = min(self.forcing, math.sqrt(decrement))
         return step, slope
 
     def _model(self, point: Point) -> _Model:
         """The kept model with a BFGS update, if it has every violator; or else a new one."""
-        working, kept = self._working_set(point), self._kept
+        working = self._working_set(point)
+        kept = self._kept
         violates = self.problem.penalty.excess(-point.gradient) > 0
         if kept and not (violates & working & ~kept.working).any():
-            step, change = point.theta - kept.point.theta, point.gradient - kept.point.gradient
+            step = point.theta - kept.point.theta
+            change = point.gradient - kept.point.gradient
             if hessian := kept.hessian.updated(step[kept.working], change[kept.working]):
                 return replace(kept, point=point, hessian=hessian)
         return _Model(point, working, self.problem.working_hessian(point, working))
@@ -132,7 +141,8 @@ class ProximalNewton:
 
     def _is_lost_in_rounding(self, point: Point) -> bool:
         """Whether rounding could hide the whole objective."""
-        sizes, is_free = np.abs(point.theta).sum(axis=1), self.problem.penalty.is_free
+        sizes = np.abs(point.theta).sum(axis=1)
+        is_free = self.problem.penalty.is_free
         # A penalised term enters the gap times its gradient; an unpenalised one only by the scores.
         by_gradient = self._gradient_error(point) * sizes[~is_free].sum()
         by_scores = _SCORE_ROUNDING * sizes[is_free].sum() * math.sqrt(point.mean_loss)
@@ -143,7 +153,9 @@ class ProximalNewton:
         working = (point.theta != 0) | penalty.is_smooth[:, None]
         excess = np.where(working, -np.inf, penalty.excess(-point.gradient)).ravel()
         # Beside the violators come as many that nearly are, since the step may make them so.
-        n_added = min(max(working.sum(), _LEAST_ADDED), 2 * (excess > 0).sum() + 1, excess.size)
+        n_wanted = 2 * (excess > 0).sum() + 1
+        n_allowed = max(working.sum(), _LEAST_ADDED)
+        n_added = min(n_wanted, n_allowed, excess.size)
         working.flat[np.argpartition(-excess, n_added - 1)[:n_added]] = True
         if working.shape[1] > 1:
             # Adding one number to every class's unpenalised term changes nothing, so one is held.
@@ -158,11 +170,13 @@ class ProximalNewton:
         if self._is_lost_in_rounding(point):
             # The only sure bound on the dual is 0.
             return 1.0
-        theta, penalty = point.theta, self.problem.penalty
+        theta = point.theta
+        penalty = self.problem.penalty
         subgradient = penalty.nearest_subgradient(theta, -point.gradient)
         miss = self._misses(point)
         dual = subgradient + penalty.ridge_gradient(theta) - miss
-        scale, is_free = penalty.dual_scale(dual), penalty.is_free
+        scale = penalty.dual_scale(dual)
+        is_free = penalty.is_free
         gap = self.problem.fenchel_gap(point, scale) + penalty.conjugate(scale * dual)
         gap += penalty.at(theta) - scale * float(np.vdot(dual[~is_free], theta[~is_free]))
         # The dual must be 0 at an unpenalised term, unless a bound holds it. What is left there
@@ -172,15 +186,19 @@ class ProximalNewton:
 
     def _continuation(self, theta: Floats) -> Floats:
         """A start from ever weaker L1 penalties, so that the support does not outgrow the rank."""
-        problem, l1, first = self.problem, self.problem.penalty.l1, self.problem.at(theta)
-        floor = _CONTINUATION * problem.penalty.excess(-first.gradient)[l1 > 0].max(initial=0)
+        problem = self.problem
+        l1 = problem.penalty.l1
+        has_l1 = l1 > 0
+        first = problem.at(theta)
+        floor = _CONTINUATION * problem.penalty.excess(-first.gradient)[has_l1].max(initial=0)
+        weakest = l1.min(where=has_l1, initial=np.inf)
         # At half a gradient's digits the rows are interpolated, and the support is settled.
-        while floor > max(
-            l1.min(where=l1 > 0, initial=np.inf), math.sqrt(BACKWARD_ERROR * first.size)
-        ):
-            penalty = replace(problem.penalty, l1=np.maximum(l1, floor) * (l1 > 0))
+        settled = math.sqrt(BACKWARD_ERROR * first.size)
+        while floor > max(weakest, settled):
+            penalty = replace(problem.penalty, l1=np.maximum(l1, floor) * has_l1)
             stage = ProximalNewton(replace(problem, penalty=penalty), null_loss=self.null_loss)
             point = stage.at(theta)
-            theta = line_search(stage, point, *stage.step(point)).theta
+            step, slope = stage.step(point)
+            theta = line_search(stage, point, step, slope).theta
             floor *= _CONTINUATION
         return theta

@@ -24,6 +24,8 @@ _WIDEST_TOLERANCE = 1e-7
 _SMALL_WORK = 1e6
 # TSQR reduces a stack of rows once it is this many times taller than wide; sooner saves nothing.
 _TALL = 3
+# A negative tolerance has LAPACK choose one, from the size and the diagonal of the matrix.
+_LAPACK_DEFAULT = -1.0
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,11 @@ class Factor:
 
     def estimable(self) -> Mask:
         """Which raw coefficients the data determine. A constant column counts as left out."""
-        scaling, null = self.scaling, self.null_space()
+        scaling = self.scaling
+        null = self.null_space()
         free = np.count_nonzero(null, axis=1) > 0
         if scaling.intercept:
+            # The raw intercept is θ₀ − offsets·θ, so it is free if a null vector changes that.
             offsets = np.where(scaling.constant, 0, scaling.center / scaling.scale)
             sizes = 1 + np.abs(offsets) @ np.abs(null[1:])
             free[0] = (np.abs(null[0] - offsets @ null[1:]) > SUM_ROUNDING * sizes).any()
@@ -78,9 +82,8 @@ def factorize(design: Design, targets: Floats | None = None) -> Factor:
     """Factor a design, and rotate `targets`, a matrix with a row for each of its rows."""
     targets = np.empty((design.n_rows, 0)) if targets is None else targets
     is_large = design.n_rows > design.width and design.n_rows * design.width**2 > _SMALL_WORK
-    if is_large and (factor := _by_cholesky(design, targets)):
-        return factor
-    return factor_of_rows(reduced_rows(design, targets), design.scaling)
+    factor = _by_cholesky(design, targets) if is_large else None
+    return factor or factor_of_rows(reduced_rows(design, targets), design.scaling)
 
 
 def reduced_rows(design: Design, targets: Floats) -> Floats:
@@ -102,7 +105,11 @@ def factor_of_rows(rows: Floats, scaling: Scaling) -> Factor:
     rank = _n_leading(noise < 1)
     rotated = Q[:, :rank].T @ rows[:, width:]
     return Factor(
-        R[:rank, np.argsort(order)], order[:rank], inverse[:rank, :rank], rotated, scaling
+        rows=R[:rank, np.argsort(order)],
+        basic=order[:rank],
+        inverse=inverse[:rank, :rank],
+        rotated=rotated,
+        scaling=scaling,
     )
 
 
@@ -113,7 +120,17 @@ def triangle_of(*blocks: Floats) -> Floats:
 
 def triangular_inverse(upper: Floats) -> Floats:
     """The inverse of an upper triangular matrix, which may be empty."""
-    return linalg.lapack.dtrtri(upper)[0] if upper.size else upper
+    if upper.size == 0:
+        return upper
+    inverse, _ = linalg.lapack.dtrtri(upper)
+    return inverse
+
+
+def pivoted_cholesky(gram: Floats, tol: float = _LAPACK_DEFAULT) -> tuple[Floats, Indices]:
+    """R and `order`, with RᵀR = gram[order][:, order]. R has a row for each pivot above `tol`."""
+    upper, pivots, rank, _ = linalg.lapack.dpstrf(gram, tol=tol)
+    # LAPACK counts from 1, and leaves the input below the diagonal.
+    return np.triu(upper[:rank]), pivots.astype(np.intp) - 1
 
 
 def _tolerances(scaling: Scaling) -> Floats:
@@ -141,14 +158,15 @@ def _by_cholesky(design: Design, targets: Floats) -> Factor | None:
     """The factor, if each column is either far from the span of the others, or exactly in it."""
     weights = design.weights / design.total_weight
     gram, moment = design.reduce(_normal_equations, weights, targets)
-    R, order, rank, _ = linalg.lapack.dpstrf(gram, tol=ILL_CONDITIONED**-2)
-    R, order = np.triu(R[:rank]), order.astype(np.intp) - 1
+    R, order = pivoted_cholesky(gram, tol=ILL_CONDITIONED**-2)
+    rank = len(R)
     inverse = triangular_inverse(R[:, :rank])
     if np.linalg.norm(inverse) > ILL_CONDITIONED:
         return None
     rotated = inverse.T @ moment[order[:rank]]
     factor = Factor(R[:, np.argsort(order)], order[:rank], inverse, rotated, design.scaling)
-    if len(factor.dependent) == design.constant.sum() or _dependence_holds(design, factor):
+    only_constants_depend = len(factor.dependent) == design.constant.sum()
+    if only_constants_depend or _dependence_holds(design, factor):
         return factor
     factor = _with_refined_dependence(design, factor)
     return factor if _dependence_holds(design, factor) else None
@@ -156,7 +174,8 @@ def _by_cholesky(design: Design, targets: Floats) -> Factor | None:
 
 def _with_refined_dependence(design: Design, factor: Factor) -> Factor:
     """Refine the null space once. On one-hot columns, the Gram matrix's sums round too much."""
-    null, weights = factor.null_space(), design.weights / design.total_weight
+    null = factor.null_space()
+    weights = design.weights / design.total_weight
     gradient = design.reduce(in_pieces(partial(_gram_times, null)), weights)[factor.basic]
     rows = factor.rows.copy()
     rows[:, factor.dependent] += factor.inverse.T @ gradient - rows @ null
@@ -173,6 +192,7 @@ def _normal_equations(block: Block, weights: Floats, targets: Floats) -> tuple[F
 
 def _dependence_holds(design: Design, factor: Factor) -> bool:
     """Check a random null vector on the rows, since a Gram matrix cannot tell 1e-9 from 0."""
-    probe = factor.null_space() @ np.random.default_rng(0).uniform(1, 2, len(factor.dependent))
+    multiples = np.random.default_rng(0).uniform(1, 2, len(factor.dependent))
+    probe = factor.null_space() @ multiples
     squares = design.weights @ design.dot(probe) ** 2 / design.total_weight
     return bool(np.sqrt(squares) <= _tolerances(design.scaling) @ np.abs(probe))

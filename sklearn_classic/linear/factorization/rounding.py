@@ -73,7 +73,8 @@ def _count_roundings(block: Block, weights: Floats) -> tuple[Indices, Indices]:
         single = entries.data.astype(np.float32)
         # A whole number is taken as exact where float32 can hold every whole number.
         is_whole = (single == np.round(single)) & (np.abs(np.spacing(single)) <= 1)
-    is_rounded = (single.view(np.uint32) & _LAST_BITS > 0) & ~is_whole
+    uses_last_bits = (single.view(np.uint32) & _LAST_BITS) > 0
+    is_rounded = uses_last_bits & ~is_whole
     n_columns = entries.shape[1]
     return (
         np.bincount(entries.col[single != entries.data], minlength=n_columns),

@@ -50,16 +50,21 @@ def n_refinements(T: Floats) -> int:
 
 def _penalised_inverse(factor: Factor, penalty: Floats) -> Floats:
     """The inverse of the R of [√penalty; R] for a full-rank factor, by QR of two triangles."""
-    triangles = np.diag(np.sqrt(penalty[factor.basic])), factor.rows[:, factor.basic]
+    rank = factor.rank
+    ridge = np.diag(np.sqrt(penalty[factor.basic]))
     # LAPACK's workspace for QR holds one block of columns, at its preferred block size.
-    block_size = int(linalg.lapack.dgeqrf_lwork(factor.rank, factor.rank)[0]) // factor.rank
-    upper = linalg.lapack.dtpqrt(factor.rank, min(factor.rank, block_size), *triangles)[0]
+    workspace, _ = linalg.lapack.dgeqrf_lwork(m=rank, n=rank)
+    block_size = min(rank, int(workspace) // rank)
+    # `l` is the number of rows of `b` that are triangular: all of them.
+    upper, *_ = linalg.lapack.dtpqrt(l=rank, nb=block_size, a=ridge, b=factor.rows[:, factor.basic])
     return triangular_inverse(upper)
 
 
 def _least_norm(factor: Factor, units: Floats) -> Floats:
     """The map from coefficients of the basic columns alone to the equivalent ones of least norm."""
-    basic, dependent, C = factor.basic, factor.dependent, factor.dependency_coefficients
+    basic = factor.basic
+    dependent = factor.dependent
+    C = factor.dependency_coefficients
     least_norm = np.zeros((len(units), factor.rank))
     least_norm[basic, np.arange(factor.rank)] = 1
     is_slope = units[basic] > 0
@@ -76,9 +81,10 @@ def _least_norm(factor: Factor, units: Floats) -> Floats:
 def _components(links: np.ndarray) -> Iterator[tuple[Indices, Indices]]:
     """The rows and the columns of each connected component of a boolean matrix."""
     rows, columns = np.nonzero(links)
-    n_rows, size = len(links), sum(links.shape)
+    n_rows = len(links)
+    size = sum(links.shape)
     graph = sparse.coo_array((np.ones(rows.size), (rows, n_rows + columns)), shape=(size, size))
-    labels = connected_components(graph, directed=False)[1]
+    _, labels = connected_components(graph, directed=False)
     for label in np.unique(labels[rows]):
         yield np.flatnonzero(labels[:n_rows] == label), np.flatnonzero(labels[n_rows:] == label)
 
@@ -87,4 +93,5 @@ def _right_inverse(equations: Floats) -> Floats:
     """The pseudo-inverse of independent rows. Sorting by size keeps QR stable in any units."""
     by_size = np.argsort(-np.abs(equations).max(axis=0))
     Q, R, order = linalg.qr(equations.T[by_size], mode="economic", pivoting=True)
-    return (Q @ triangular_inverse(R).T)[np.ix_(np.argsort(by_size), np.argsort(order))]
+    inverse = Q @ triangular_inverse(R).T
+    return inverse[np.ix_(np.argsort(by_size), np.argsort(order))]

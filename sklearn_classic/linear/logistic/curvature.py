@@ -27,7 +27,8 @@ class Secants:
     def solve(self, inverse: Operator, point: Point) -> Floats:
         """Learn from the move to `point`, and apply the corrected `inverse` to its gradient."""
         if self.last is not None:
-            step, change = point.theta - self.last.theta, point.gradient - self.last.gradient
+            step = point.theta - self.last.theta
+            change = point.gradient - self.last.gradient
             if np.vdot(step, change) > 0:
                 self.pairs.append((step, change))
         self.last = point
@@ -38,7 +39,8 @@ class ExactHessian:
     """Steps by each point's `curvature`, with L-BFGS updates where that is not the Hessian."""
 
     def __init__(self, objective: Objective) -> None:
-        self.objective, self.secants = objective, Secants()
+        self.objective = objective
+        self.secants = Secants()
 
     def at(self, theta: Floats) -> Point:
         return self.objective.at(theta, with_hessian=True)
@@ -54,10 +56,12 @@ class ExactHessian:
 def inverse_hessian(objective: Objective, information: Floats, floor: float = 0.0) -> Operator:
     """The product with (information + the penalty's Hessian + floor·I)⁻¹."""
     if objective.factor is not None:
-        T, upper = objective.T, damped_cholesky(information + objective.penalty_hessian, floor)
+        T = objective.T
+        upper = damped_cholesky(information + objective.penalty_hessian, floor)
         return lambda gradient: T @ cholesky_solve(upper, T.T @ gradient)
     hessian = information.copy()
-    hessian.flat[:: len(hessian) + 1] += np.tile(2 * objective.penalty.l2, objective.n_outputs)
+    ridge = np.tile(2 * objective.penalty.l2, objective.n_outputs)
+    np.fill_diagonal(hessian, hessian.diagonal() + ridge)
     return partial(cholesky_solve, damped_cholesky(hessian, floor))
 
 

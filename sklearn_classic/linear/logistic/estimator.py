@@ -319,7 +319,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         self.k_ = float(k)
         self.divisors_ = divisors
         self._has_offset_ = objective.offset is not None and bool(objective.offset.any())
-        self._firth_, self._reweighted_ = bool(self.firth), self.class_weight is not None
+        self._firth_ = bool(self.firth)
+        self._reweighted_ = self.class_weight is not None
         # A k that was chosen for separated classes plays no part in the summary.
         has_likelihood = k == 0 or divisors is not None
         has_summary = has_likelihood and not (self.positive or self._reweighted_)

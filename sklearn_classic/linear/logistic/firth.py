@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import expit
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Indices
 from ...core.design import in_pieces
 from ...core.design.blocks import Block
 from ..factorization.limits import SUM_ROUNDING
@@ -40,7 +40,7 @@ class FirthObjective(Objective):
         if failed:
             return replace(point, value=np.inf)
         visit = partial(_leverage_sums, theta, self.T @ triangular_inverse(upper))
-        gradient, curvature = self.design.reduce(in_pieces(visit), *self.row_data[1:])
+        gradient, curvature = self.design.reduce(in_pieces(visit), *self.row_data)
         total = self.design.total_weight
         return replace(
             point,
@@ -60,14 +60,18 @@ def lowest_minimum(
     points = sorted(map(objective.at, starts), key=lambda point: point.value)
     runs: list[Result] = []
     max_excess = _MAX_EXCESS * objective.n_terms / objective.design.total_weight
+    resolution = max(SUM_ROUNDING, 2 * tol**2)
     while points and len(runs) < _MAX_OPTIMA:
-        point, values = points.pop(0), np.array([run.point.value for run in runs])
-        if runs and not point.value < values.min() + max_excess:
+        # 1. Take the next start, unless it is far worse than the best minimum.
+        point = points.pop(0)
+        minima = np.array([run.point.value for run in runs])
+        if runs and not point.value < minima.min() + max_excess:
             continue
+
+        # 2. Descend. A minimum not seen before gives further starts.
         run = minimise(point)
-        if (
-            np.abs(values - run.point.value) > max(SUM_ROUNDING, 2 * tol**2) * run.point.size
-        ).all():
+        is_new = (np.abs(minima - run.point.value) > resolution * run.point.size).all()
+        if is_new:
             runs.append(run)
             if run.reason == "tol":
                 points += [objective.at(factor * run.theta) for factor in _RESTARTS]
@@ -75,9 +79,16 @@ def lowest_minimum(
 
 
 def _leverage_sums(
-    theta: Floats, root: Floats, block: Block, weights: Floats, offset: Floats | float = 0.0
+    theta: Floats,
+    root: Floats,
+    block: Block,
+    codes: Indices,
+    weights: Floats,
+    offset: Floats | float = 0.0,
 ) -> tuple[Floats, Floats]:
-    scores, rows = (block.dot(theta) + offset)[:, 0], block.dot(root)
+    """The penalty's gradient and curvature in a block, where root·rootᵀ is the covariance."""
+    scores = (block.dot(theta) + offset)[:, 0]
+    rows = block.dot(root)
     probability = expit(scores)
     variance = probability * expit(-scores)
     leverage = np.square(np.sqrt(weights * variance)[:, None] * rows).sum(axis=1)

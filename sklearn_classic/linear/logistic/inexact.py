@@ -23,7 +23,8 @@ from .objective import Objective
 
 # Bounds on the forcing term, the share of the residual that conjugate gradients leave. Between
 # them it is the root of the decrement, which makes convergence superlinear.
-_LOOSEST_FORCING, _TIGHTEST_FORCING = 0.35, 0.01
+_LOOSEST_FORCING = 0.35
+_TIGHTEST_FORCING = 0.01
 # The weight of the loss's diagonal beside the penalty's, in a diagonal preconditioner. On text the
 # Hessian is mostly the penalty's plus a matrix of low rank, whose diagonal misleads.
 _DIAGONAL_SHARE = 0.3
@@ -34,16 +35,21 @@ _SHARED_INTERVAL = 10
 _CHEAP_HESSIAN = 2.5
 # So is one of a few milliseconds, in a cold fit: exact steps end at rounding, not just at `tol`.
 _QUICK_HESSIAN = 2.5e6
+# Conjugate gradients aim no lower than a decrement of `tol` divided by this.
+_TOL_MARGIN = 3
 
 
 def hessian_cost(objective: Objective) -> float:
     """The time to form and factor a Hessian, in products with it. Infinite if it is too large."""
-    design, n_outputs = objective.design, objective.n_outputs
+    design = objective.design
+    n_outputs = objective.n_outputs
     if objective.n_terms > MAX_TERMS:
         return math.inf
     grams = design.gram_cost * n_outputs * (n_outputs + 1) / 2
     if not design.is_sparse:
-        grams = min(grams, design.n_rows * objective.n_terms * (2 + BLAS * objective.n_terms / 2))
+        # Dense rows can give all the outputs' Gram matrices in one product.
+        in_one = design.n_rows * objective.n_terms * (2 + BLAS * objective.n_terms / 2)
+        grams = min(grams, in_one)
     return (grams + cholesky_cost(objective.n_terms)) / design.product_cost(n_outputs)
 
 
@@ -57,11 +63,15 @@ def _shared_cost(objective: Objective) -> float:
 
 
 class LazyHessian:
-    """Steps by an old Hessian or by conjugate gradients. `information` is one to begin with."""
+    """Steps by an old Hessian or by conjugate gradients. `information` is one to begin with.
+
+    Costs are counted in products with the Hessian.
+    """
 
     def __init__(self, objective: Objective, tol: float, information: Floats | None = None) -> None:
-        self.objective, self.tol = objective, tol
-        self.budget = hessian_cost(objective)
+        self.objective = objective
+        self.tol = tol
+        self._hessian_cost = hessian_cost(objective)
         self._shared_cost = _shared_cost(objective)
         self._next_shared = 0 if self._shared_cost <= _SHARED_INTERVAL else self._shared_cost
         self._preconditioner: Operator | None = None
@@ -83,13 +93,18 @@ class LazyHessian:
 
     def _pays_to_form(self) -> bool:
         """Whether conjugate gradients have cost half a Hessian, and would cost a whole one more."""
-        if self._spent < self.budget / 2:
+        if self._spent < self._hessian_cost / 2:
             return False
-        digits = math.log10(max(self._decrement, TINY) / max(self.tol, TINY))
-        return digits * self._steps_per_digit >= self.budget or self._spent >= 2 * self.budget
+        digits_left = math.log10(max(self._decrement, TINY) / max(self.tol, TINY))
+        expected_cost = digits_left * self._steps_per_digit
+        # That forecast may stay too low, so what has been spent also has a limit.
+        return expected_cost >= self._hessian_cost or self._spent >= 2 * self._hessian_cost
 
     def _adopt(self, information: Floats | None) -> None:
-        self.information, self._spent, self._decrement = information, 0, math.inf
+        """Step by this Hessian from now on, if there is one, and count the cost afresh."""
+        self.information = information
+        self._spent = 0
+        self._decrement = math.inf
         self._steps_per_digit = 0.0
         self._secants = None if information is None else Secants()
         if information is not None:
@@ -97,32 +112,40 @@ class LazyHessian:
             self._preconditioner = inverse_hessian(self.objective, information, floor)
 
     def _quasi_newton(self, point: Point) -> Floats | None:
-        if self._secants is not None and self._preconditioner is not None:
-            step = self._secants.solve(self._preconditioner, point)
-            if (
-                point.decrement(float(np.vdot(point.gradient, step)))
-                <= SLOWEST_GAIN * self._decrement
-            ):
-                return step
+        """The L-BFGS step, for as long as each one cuts the decrement enough."""
+        if self._secants is None or self._preconditioner is None:
+            return None
+        step = self._secants.solve(self._preconditioner, point)
+        decrement = point.decrement(float(np.vdot(point.gradient, step)))
+        if decrement <= SLOWEST_GAIN * self._decrement:
+            return step
         self._secants = None
         return None
 
     def _newton_cg(self, point: Point) -> Floats:
         objective = self.objective
         state = objective.state(point)
-        if self.information is None and self._spent >= self._next_shared:
-            self._preconditioner = _shared_preconditioner(objective, state)
-            self._next_shared = self._spent + _SHARED_INTERVAL * self._shared_cost
-        precondition = self._preconditioner or _diagonal_preconditioner(objective, state)
-        # The next decrement will be about the last one times the last forcing term.
-        expected = self._decrement * _forcing(self._decrement)
-        forcing = min(_LOOSEST_FORCING, max(_forcing(expected), self.tol / 3 / max(expected, TINY)))
-        limit = int(min(MAX_CG_STEPS, 2 * self.budget + 1))
+        precondition = self._preconditioner_at(state)
+        forcing = self._next_forcing()
+        limit = int(min(MAX_CG_STEPS, 2 * self._hessian_cost + 1))
         times = partial(times_hessian, objective, state)
         step, n_steps = truncated_cg(times, precondition, point.gradient, forcing, limit)
         self._spent += n_steps + 1
         self._steps_per_digit = (n_steps + 1) / -math.log10(forcing)
         return step
+
+    def _preconditioner_at(self, state: Floats) -> Operator:
+        """An old Hessian; or else a Gram matrix that the outputs share; or else the diagonal."""
+        if self.information is None and self._spent >= self._next_shared:
+            self._preconditioner = _shared_preconditioner(self.objective, state)
+            self._next_shared = self._spent + _SHARED_INTERVAL * self._shared_cost
+        return self._preconditioner or _diagonal_preconditioner(self.objective, state)
+
+    def _next_forcing(self) -> float:
+        # The next decrement will be about the last one times the last forcing term.
+        expected = self._decrement * _forcing(self._decrement)
+        enough_to_finish = self.tol / _TOL_MARGIN / max(expected, TINY)
+        return min(_LOOSEST_FORCING, max(_forcing(expected), enough_to_finish))
 
 
 def _forcing(decrement: float) -> float:

@@ -108,6 +108,7 @@ class Softmax:
         same = np.diag_indices(len(hessian))
         hessian[same] = 0
         hessian[same] = -hessian.sum(axis=1)
+        # Go from classes to outputs, along each of the first two axes in turn.
         for _ in range(2):
             hessian = np.tensordot(self.contrast, hessian, axes=(0, 1))
         return hessian
@@ -137,16 +138,19 @@ def hessian_product(
 
 def _pair_grams(block: Block, probabilities: Floats, weights: Floats) -> Floats:
     """Zᵀ·diag(weights·p[a]·p[b])·Z at [a, b], for all classes a ≠ b."""
-    n_classes, width = probabilities.shape[1], block.scaling.width
+    n_classes = probabilities.shape[1]
+    width = block.scaling.width
     if sparse.issparse(block.raw) or _COLUMNS_PER_CLASS * n_classes < width:
         grams = np.zeros((n_classes, n_classes, width, width))
         for a, b in combinations(range(n_classes), 2):
             pair_weights = weights * probabilities[:, a] * probabilities[:, b]
-            grams[a, b] = grams[b, a] = block.gram(pair_weights)
+            grams[a, b] = block.gram(pair_weights)
+            grams[b, a] = grams[a, b]
         return grams
     # Many small products are slower than one large one, though it does twice the arithmetic.
-    columns, rooted = np.ascontiguousarray(block.dense().T), probabilities.T * np.sqrt(weights)
-    total = np.zeros((n_classes * width,) * 2)
+    columns = np.ascontiguousarray(block.dense().T)
+    rooted = probabilities.T * np.sqrt(weights)
+    total = np.zeros((n_classes * width, n_classes * width))
     for rows in row_slices(len(block), len(total)):
         products = (rooted[:, None, rows] * columns[:, rows]).reshape(len(total), -1)
         total += products @ products.T

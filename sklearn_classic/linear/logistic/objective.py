@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import xlogy
@@ -21,7 +21,7 @@ from .losses import Loss
 
 # Past this ‖T‖ the rows are whitened before they are squared, not their Gram matrix afterwards.
 GRAM_CONDITION = 1e3
-# A row with a smaller loss has more than half the probability on its own class, beyond rounding.
+# Just under ln 2: a row with a smaller loss has over half the probability on its own class.
 _CORRECT_LOSS = 0.69
 # A row that adds less than this to the mean loss is saturated: it can hide from Newton's decrement.
 SATURATED_LOSS = 1e-10
@@ -74,7 +74,9 @@ class Objective:
     @property
     def row_data(self) -> tuple[Any, ...]:
         """The vectors for `Design.reduce`: codes, weights and, only if there is one, the offset."""
-        return self.codes, self.weights, *(() if self.offset is None else [self.offset[:, None]])
+        if self.offset is None:
+            return self.codes, self.weights
+        return self.codes, self.weights, self.offset[:, None]
 
     @cached_property
     def T(self) -> Floats:
@@ -89,7 +91,8 @@ class Objective:
 
     def on_rows(self, indices: Indices) -> Self:
         offset = None if self.offset is None else self.offset[indices]
-        design, codes = self.design.subset(indices), self.codes[indices]
+        design = self.design.subset(indices)
+        codes = self.codes[indices]
         return replace(self, design=design, codes=codes, offset=offset)
 
     def rescaled(self, scaling: Scaling) -> Self:
@@ -111,20 +114,26 @@ class Objective:
 
     def at(self, theta: Floats, with_hessian: bool = False) -> Point:
         """Evaluate in one pass. A Hessian is ordered by output, and whitened by any factor."""
-        hessian: Callable[..., Floats] | None = None
-        if with_hessian:
-            hessian = (
-                whitened_hessian(self.loss, self.T) if self._whitens_rows else self.loss.hessian
-            )
+        hessian = self._block_hessian() if with_hessian else None
         # Dask's rows may be too many to keep a state for at every point.
-        visit = partial(_block_sums, self.loss, theta, hessian, not self.design.is_lazy)
-        loss, gradient, n_wrong, n_saturated, sums, states = self.design.reduce(
-            visit, *self.row_data
-        )
+        keeps_state = not self.design.is_lazy
+        visit = partial(_block_sums, self.loss, theta, hessian, keeps_state)
+        # Blocks' results are added as plain tuples, so the sum needs its names again.
+        sums = _Sums(*self.design.reduce(visit, *self.row_data))
+        gradient = sums.gradient
         gradient += self.penalty.ridge_gradient(theta)
-        matrix = self._as_matrix(sums) if with_hessian else None
-        value = loss + self.penalty.at(theta)
-        return Point(theta, value, loss, gradient, n_wrong, n_saturated, matrix, matrix, states)
+        matrix = self._as_matrix(sums.hessian) if with_hessian else None
+        return Point(
+            theta=theta,
+            value=sums.loss + self.penalty.at(theta),
+            mean_loss=sums.loss,
+            gradient=gradient,
+            n_misclassified=sums.n_misclassified,
+            n_saturated=sums.n_saturated,
+            information=matrix,
+            curvature=matrix,
+            states=sums.states,
+        )
 
     def state(self, point: Point) -> Floats:
         """The loss's state in every row."""
@@ -132,8 +141,10 @@ class Objective:
 
     def null_model(self) -> NullModel:
         """The model with no columns: the best one, if there is no offset."""
-        design, contrast = self.design, self.loss.contrast
-        theta, value = np.zeros((design.width, self.n_outputs)), np.log(self.n_classes)
+        design = self.design
+        contrast = self.loss.contrast
+        theta = np.zeros((design.width, self.n_outputs))
+        value = np.log(self.n_classes)
         if design.scaling.intercept:
             proportions = np.bincount(self.codes, self.weights).astype(float)
             theta[0] = np.log(proportions) @ contrast / np.square(contrast).sum(axis=0)
@@ -153,6 +164,9 @@ class Objective:
     def _whitens_rows(self) -> bool:
         return self.factor is not None and bool(np.linalg.norm(self.T) > GRAM_CONDITION)
 
+    def _block_hessian(self) -> Callable[..., Floats]:
+        return whitened_hessian(self.loss, self.T) if self._whitens_rows else self.loss.hessian
+
     def _as_matrix(self, sums: Floats) -> Floats:
         if self.factor is not None and not self._whitens_rows:
             sums = self.T.T @ sums @ self.T
@@ -165,29 +179,40 @@ def rescaled_theta(theta: Floats, old: Scaling, new: Scaling) -> Floats:
     return new.from_caller(*old.to_caller(theta))
 
 
+class _Sums(NamedTuple):
+    """Sums over rows. `hessian` is 0, and `states` is empty, unless it was asked for."""
+
+    loss: float
+    gradient: Floats
+    n_misclassified: int
+    n_saturated: int
+    hessian: Any
+    states: list[Floats]
+
+
 def _block_sums(
     loss: Loss,
     theta: Floats,
     hessian: Callable[[Block, Floats, Floats], Floats] | None,
-    keep_state: bool,
+    keeps_state: bool,
     block: Block,
     codes: Indices,
     weights: Floats,
     offset: Floats | None = None,
-) -> tuple[float, Floats, int, int, Floats | float, list[Floats]]:
-    scores, counted = block.dot(theta), weights > 0
-    terms = own = loss.terms(scores, codes)
-    if offset is not None:
-        # Only the columns' own scores can show that they separate the classes.
-        terms = loss.terms(scores + offset, codes)
+) -> _Sums:
+    scores = block.dot(theta)
+    counted = weights > 0
+    # Only the columns' own scores can show that they separate the classes.
+    without_offset = loss.terms(scores, codes)
+    terms = without_offset if offset is None else loss.terms(scores + offset, codes)
     weighted = weights * terms.losses
-    return (
-        float(weighted.sum()),
-        block.tdot(weights[:, None] * terms.gradients),
-        int(np.count_nonzero((own.losses > _CORRECT_LOSS) & counted)),
-        int(np.count_nonzero((weighted < SATURATED_LOSS) & counted)),
-        hessian(block, terms.state, weights) if hessian else 0.0,
-        [terms.state] if keep_state else [],
+    return _Sums(
+        loss=float(weighted.sum()),
+        gradient=block.tdot(weights[:, None] * terms.gradients),
+        n_misclassified=int(np.count_nonzero((without_offset.losses > _CORRECT_LOSS) & counted)),
+        n_saturated=int(np.count_nonzero((weighted < SATURATED_LOSS) & counted)),
+        hessian=hessian(block, terms.state, weights) if hessian else 0.0,
+        states=[terms.state] if keeps_state else [],
     )
 
 

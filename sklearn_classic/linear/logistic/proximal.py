@@ -95,7 +95,9 @@ def _centred(problem: MeanLoss, result: Result, positive: bool) -> Result:
 
     One number added to such a term of every class changes nothing.
     """
-    theta, is_free, scaling = result.theta.copy(), problem.penalty.is_free, problem.design.scaling
+    theta = result.theta.copy()
+    is_free = problem.penalty.is_free
+    scaling = problem.design.scaling
     centre = np.min if positive else np.mean
     theta[is_free] -= centre(theta[is_free], axis=1)[:, None]
     if scaling.intercept:

@@ -27,10 +27,10 @@ _LEAST_ROWS = 2000
 
 def by_single_columns(objective: Objective) -> Separation | None:
     """How the unpenalised columns that separate on their own do so, if there are any."""
-    design, codes = objective.design, objective.codes
-    n_classes = len(objective.loss.contrast)
-    is_free = objective.penalty.is_free[int(design.scaling.intercept) :]
-    columns = np.flatnonzero(is_free & ~design.constant)
+    design = objective.design
+    codes = objective.codes
+    n_classes = objective.n_classes
+    columns = np.flatnonzero(objective.free_columns & ~design.constant)
 
     # 1. Rule out the columns in which the first rows of the classes overlap already.
     if design.n_rows >= _LEAST_ROWS and not design.is_sparse:
@@ -109,7 +109,9 @@ def _first_rows(n_classes: int, codes: Indices, weights: Floats) -> Indices:
 
 
 def _widest(left: Extremes, right: Extremes) -> Extremes:
-    return np.minimum(left[0], right[0]), np.maximum(left[1], right[1])
+    left_low, left_high = left
+    right_low, right_high = right
+    return np.minimum(left_low, right_low), np.maximum(left_high, right_high)
 
 
 def _extremes(

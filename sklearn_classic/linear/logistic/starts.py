@@ -23,7 +23,8 @@ PATH_NODES = 5
 
 def subsample(objective: Objective) -> Objective | None:
     """The objective on a fixed sample, where that pays. Dask's rows stay on the workers."""
-    design, n_terms = objective.design, objective.n_terms
+    design = objective.design
+    n_terms = objective.n_terms
     n_rows = int(np.count_nonzero(design.weights))
     size = max(int(_SHARE * n_rows), _ROWS_PER_TERM * n_terms, _LEAST_ROWS)
     # It may take as much memory as the largest Hessian.

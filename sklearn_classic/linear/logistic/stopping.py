@@ -12,6 +12,7 @@ The tests compare the verdict with that of a linear programme.
 import math
 import sys
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,35 +35,57 @@ _FLAT_CURVATURE = 1e-10
 # Each round of conjugate gradients gains two digits, so that five take any margin to NEGLIGIBLE.
 _FORCING = 0.01
 _MAX_ROUNDS = 5
+# Past these margins another class's probability is negligible, and underflows.
+_CERTAIN_MARGIN = -math.log(NEGLIGIBLE)
+_UNDERFLOW_MARGIN = -math.log(sys.float_info.min)
+
+
+class Moves(NamedTuple):
+    """The largest change of a margin, among three ever wider sets of rows."""
+
+    of_uncertain: float
+    of_not_underflowed: float
+    of_all: float
 
 
 def stop_on_separation(
     objective: Objective, history: History, point: Point, step: Floats, is_small: bool
 ) -> Result | None:
     """The stopping rule for an unpenalised objective, which may have no minimum."""
+    # 1. Every row is classified correctly.
     if point.n_misclassified == 0:
-        return Result(point.theta, point, "separated", point.theta)
-    is_due = objective.n_outputs > 1 and len(history.values) in _PLANE_TESTS
-    if is_due and (plane := _plane_of_one_class(objective, point.theta + step)) is not None:
-        return Result(point.theta, point, "separated", plane)
+        return Result(point.theta, point, "separated", direction=point.theta)
+
+    # 2. One class is split from all the others.
+    if objective.n_outputs > 1 and len(history.values) in _PLANE_TESTS:
+        plane = _plane_of_one_class(objective, point.theta + step)
+        if plane is not None:
+            return Result(point.theta, point, "separated", direction=plane)
+
+    # 3. The objective has stopped falling, yet some margins could still grow.
     is_flat = point.decrement(float(np.vdot(point.gradient, step))) <= NEGLIGIBLE
     if is_small or is_flat:
         direction = _direction(objective, point, step, is_last=is_small)
         if direction is not None:
-            return Result(point.theta, point, "separated", direction) if is_flat else None
+            # Under a loose `tol` the sign is not yet proof, so the steps go on.
+            return Result(point.theta, point, "separated", direction=direction) if is_flat else None
     return stop_on_decrement(point, step, is_small)
 
 
 def _plane_of_one_class(objective: Objective, theta: Floats) -> Floats | None:
     """A separating direction, if some class's own scores split it from all the other classes."""
-    design, contrast = objective.design, objective.loss.contrast
+    design = objective.design
+    contrast = objective.loss.contrast
     planes = theta @ contrast.T
     visit = partial(_shortfalls, planes)
     own, others = design.reduce(visit, objective.codes, objective.weights, combine=np.maximum)
     # Without an intercept, a plane cannot be moved to the middle of the gap.
     gaps = -(own + others) if design.scaling.intercept else -np.maximum(own, others)
     splits = np.flatnonzero(gaps > NEGLIGIBLE * np.abs(planes).sum(axis=0))
-    return np.outer(planes[:, splits[0]], contrast[splits[0]]) if len(splits) else None
+    if len(splits) == 0:
+        return None
+    split_class = splits[0]
+    return np.outer(planes[:, split_class], contrast[split_class])
 
 
 def _shortfalls(planes: Floats, block: Block, codes: Indices, weights: Floats) -> Floats:
@@ -85,9 +108,9 @@ def _direction(objective: Objective, point: Point, step: Floats, is_last: bool) 
     flat = _flat_part(objective, point.theta, point.information)
     if np.linalg.norm(objective.whitened(flat)) < NEGLIGIBLE:
         return None
-    uncertain, _, anywhere = largest_moves(objective, point, flat)
+    moves = largest_moves(objective, point, flat)
     # An outlier flattens the Hessian too, but the uncertain rows then depend on that direction.
-    return flat if anywhere >= LARGE_MOVE and uncertain < NEGLIGIBLE else None
+    return flat if moves.of_all >= LARGE_MOVE and moves.of_uncertain < NEGLIGIBLE else None
 
 
 def _flat_direction_by_products(objective: Objective, point: Point) -> Floats | None:
@@ -98,25 +121,27 @@ def _flat_direction_by_products(objective: Objective, point: Point) -> Floats | 
     times = partial(times_hessian, objective, objective.state(point))
     flat = point.theta
     for _ in range(_MAX_ROUNDS + 1):
-        uncertain, _, anywhere = largest_moves(objective, point, flat)
+        moves = largest_moves(objective, point, flat)
         # A flat part would make some row that is certain move the furthest.
-        if anywhere < LARGE_MOVE or anywhere == uncertain:
+        if moves.of_all < LARGE_MOVE or moves.of_all == moves.of_uncertain:
             return None
-        if uncertain < NEGLIGIBLE:
+        if moves.of_uncertain < NEGLIGIBLE:
             return flat
-        flat = flat - truncated_cg(times, np.copy, times(flat), _FORCING, MAX_CG_STEPS)[0]
+        curved, _ = truncated_cg(times, np.copy, times(flat), _FORCING, MAX_CG_STEPS)
+        flat = flat - curved
     return None
 
 
 def moves_far(objective: Objective, point: Point, step: Floats) -> bool:
     """Whether `step` moves a margin further than Newton's does near an optimum."""
-    return bool(largest_moves(objective, point, step)[1] >= LARGE_MOVE)
+    return bool(largest_moves(objective, point, step).of_not_underflowed >= LARGE_MOVE)
 
 
 def _flat_part(objective: Objective, theta: Floats, information: Floats) -> Floats:
     """The part of `theta` along which the likelihood has no curvature."""
     root = inverse_root(information + _FLAT_CURVATURE * np.eye(len(information)))
     part = objective.whitened(theta).T.ravel()
+    # Inverse iteration: f·(H + f·I)⁻¹ keeps what is flat, and shrinks the rest by f / curvature.
     for _ in range(2):
         part = _FLAT_CURVATURE * root @ (root.T @ part)
     return objective.T @ part.reshape(theta.shape[1], -1).T
@@ -124,8 +149,8 @@ def _flat_part(objective: Objective, theta: Floats, information: Floats) -> Floa
 
 def largest_moves(
     objective: Objective, point: Point, change: Floats, negligible: float = LARGE_MOVE
-) -> Floats:
-    """How far `change` moves the margin of an uncertain row, an unsaturated one, and any row.
+) -> Moves:
+    """How far `change` moves the margins that the rows have at `point`.
 
     They are given as 0, which saves a pass, if a bound shows them all to be under `negligible`.
     """
@@ -133,9 +158,9 @@ def largest_moves(
     least_weight = objective.weights[objective.weights > 0].min()
     bound = 2 * np.linalg.norm(change) * np.sqrt(len(change) / least_weight)
     if bound < negligible and objective.design.is_standardized:
-        return np.zeros(3)
+        return Moves(0.0, 0.0, 0.0)
     visit = partial(_block_moves, objective.loss, point.theta, change)
-    return objective.design.reduce(visit, *objective.row_data, combine=np.maximum)
+    return Moves(*objective.design.reduce(visit, *objective.row_data, combine=np.maximum))
 
 
 def _block_moves(
@@ -151,7 +176,7 @@ def _block_moves(
         scores = outputs @ loss.contrast.T
         return (np.take_along_axis(scores, codes[:, None], axis=1) - scores)[weights > 0]
 
-    now, moves = margins(block.dot(theta) + offset), np.abs(margins(block.dot(change)))
-    # The margins at which another class's probability is negligible, and at which it underflows.
-    limits = -math.log(NEGLIGIBLE), -math.log(sys.float_info.min), np.inf
+    now = margins(block.dot(theta) + offset)
+    moves = np.abs(margins(block.dot(change)))
+    limits = Moves(_CERTAIN_MARGIN, _UNDERFLOW_MARGIN, np.inf)
     return np.array([moves.max(where=now < limit, initial=0) for limit in limits])

@@ -29,7 +29,8 @@ def cholesky_solve(upper: Floats, b: Floats) -> Floats:
     """(RᵀR)⁻¹b, where the columns of `b` are taken end to end as one vector."""
     if upper.size == 0:
         return b
-    return lapack.dpotrs(upper, b.T.ravel())[0].reshape(b.shape[::-1]).T
+    x, _ = lapack.dpotrs(upper, b.T.ravel())
+    return x.reshape(b.T.shape).T
 
 
 def truncated_cg(
@@ -39,7 +40,9 @@ def truncated_cg(
 
     Residuals are measured under the preconditioner, so that the columns' units do not matter.
     """
-    x, residual, n_steps = np.zeros_like(b), b.copy(), 0
+    x = np.zeros_like(b)
+    residual = b.copy()
+    n_steps = 0
     preconditioned = precondition(residual)
     goal = forcing**2 * np.vdot(residual, preconditioned)
     # Each residual is preconditioned once, for both the test here and the next step.
@@ -50,4 +53,5 @@ def truncated_cg(
         if np.vdot(residual, preconditioned) <= goal:
             break
     # With no curvature along the first direction, that direction is the step.
-    return x if n_steps else preconditioned, n_steps
+    step = x if n_steps > 0 else preconditioned
+    return step, n_steps

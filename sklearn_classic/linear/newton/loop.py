@@ -114,7 +114,8 @@ def newton(
 ) -> Result:
     """Step from `point` until `stop` gives a result, or `history` holds `max_iter` steps."""
     history = history or History()
-    least_decrement, n_idle = math.inf, 0
+    least_decrement = math.inf
+    n_idle = 0
     while len(history.values) < max_iter:
         # 1. Minimise the quadratic model.
         step, slope = method.step(point)
@@ -126,7 +127,8 @@ def newton(
             return replace(result, loss_curve=history.values)
 
         # 3. Search along the step.
-        previous, point = point, line_search(method, point, step, slope)
+        previous = point
+        point = line_search(method, point, step, slope)
         history.add(point.value)
 
         # 4. Give up if rounding prevents all progress.

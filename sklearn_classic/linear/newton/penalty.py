@@ -45,7 +45,8 @@ class Penalty:
         """The penalty on raw coefficients w, as one on the design coefficients of `scaling`."""
         l1 = on_slopes(scaling, 2 * k * l1_ratio * options.l1 / scaling.scale)
         l2 = ridge_penalty(scaling, k * (1 - l1_ratio) * options.l2)
-        return cls(l1, l2, on_slopes(scaling, options.positive) > 0)
+        positive = on_slopes(scaling, options.positive) > 0
+        return cls(l1, l2, positive)
 
     @property
     def is_free(self) -> Mask:
@@ -61,7 +62,8 @@ class Penalty:
         """The same penalty on raw coefficients, moved from one scaling of the design to another."""
         slopes = slice(int(old.intercept), None)
         l1 = on_slopes(new, self.l1[slopes] * old.scale / new.scale)
-        return type(self)(l1, ridge_penalty(new, self.l2[slopes] * old.scale**2), self.positive)
+        l2 = ridge_penalty(new, self.l2[slopes] * old.scale**2)
+        return type(self)(l1, l2, self.positive)
 
     def on_rows(self, rows: Indices) -> Self:
         return type(self)(self.l1[rows], self.l2[rows], self.positive[rows])
@@ -72,7 +74,8 @@ class Penalty:
 
     def at(self, theta: Floats) -> float:
         ridge = self.l2 @ np.einsum("ij,ij->i", theta, theta)
-        return float(ridge + np.sum(self.l1 @ np.abs(theta)) if self.l1.any() else ridge)
+        lasso = np.sum(self.l1 @ np.abs(theta)) if self.l1.any() else 0.0
+        return float(ridge + lasso)
 
     def ridge_gradient(self, theta: Floats) -> Floats:
         """The gradient of the smooth part, which is also its Hessian times `theta`."""
@@ -92,5 +95,6 @@ class Penalty:
 
     def conjugate(self, dual: Floats) -> float:
         """The convex conjugate, at a `dual` that has been scaled to make it finite."""
-        excess, is_curved = np.maximum(self.excess(dual), 0), self.l2 > 0
+        excess = np.maximum(self.excess(dual), 0)
+        is_curved = self.l2 > 0
         return float(np.sum(excess[is_curved] ** 2 / (4 * self.l2[is_curved, None])))

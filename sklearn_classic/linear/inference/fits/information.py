@@ -25,6 +25,9 @@ from ..covariances.root import Covariance
 # A fit that has diverged has no curvature. This floor on the whitened root, and that of 1 / HUGE
 # on a row's curvature, give it standard errors that are enormous but finite.
 _LEAST_ROOT = 1e-20
+# A bound on the margins' moves under this shows them to be negligible, since only a row that is far
+# in every column comes near its bound.
+_LOOSE_BOUND = 200 * NEGLIGIBLE
 
 
 def covariance_at(objective: Objective, result: Result) -> tuple[Covariance, Mask, float]:
@@ -32,24 +35,23 @@ def covariance_at(objective: Objective, result: Result) -> tuple[Covariance, Mas
 
     The solver's last Hessian serves if it is well conditioned, and its last step moved no score.
     """
-    design, factor, point = objective.design, objective.factor, result.point
+    design = objective.design
+    factor = objective.factor
+    point = result.point
     if factor is not None and point.information is not None:
         root = inverse_root(point.information)
-        # A move of a margin changes the row's curvature by a share of at most that much. The bound
-        # on the moves may be larger, since only a row that is far in every column comes near it.
-        moves = largest_moves(objective, point, result.theta - point.theta, 200 * NEGLIGIBLE)
-        if np.linalg.norm(root) <= ILL_CONDITIONED and moves.max() <= NEGLIGIBLE:
+        # A move of a margin changes the row's curvature by a share of at most that much.
+        moves = largest_moves(objective, point, result.theta - point.theta, _LOOSE_BOUND)
+        if np.linalg.norm(root) <= ILL_CONDITIONED and moves.of_all <= NEGLIGIBLE:
             root = _by_output(objective.T / np.sqrt(design.total_weight), root, objective.loss)
             covariance = Covariance(design.scaling, root, factor.null_space())
             return covariance, factor.estimable(), point.mean_loss
     state = objective.by_row(result.theta, "state")
     covariance, estimable = _inverse_information(design, objective.loss, state)
-    estimable &= True if factor is None else factor.estimable()
-    return (
-        covariance,
-        estimable,
-        float(objective.weights @ objective.by_row(result.theta, "losses")),
-    )
+    if factor is not None:
+        estimable &= factor.estimable()
+    mean_loss = float(objective.weights @ objective.by_row(result.theta, "losses"))
+    return covariance, estimable, mean_loss
 
 
 def _by_output(T: Floats, root: Floats, loss: Loss) -> Floats:
@@ -88,7 +90,8 @@ def _triangle(
     loss: Softmax, T: Floats, block: Block, probabilities: Floats, weights: Floats
 ) -> Floats:
     """R with RᵀR the Hessian, which is the covariance of the gradient over the classes."""
-    whitened, contrast = block.dot(T), loss.contrast
+    whitened = block.dot(T)
+    contrast = loss.contrast
     triangle = np.zeros((0, contrast.shape[1] * T.shape[1]))
     for rows in row_slices(len(block), triangle.shape[1]):
         for own, chance in zip(contrast, probabilities[rows].T, strict=True):
