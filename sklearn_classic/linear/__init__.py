@@ -1,6 +1,6 @@
 """Linear models: least squares, logistic regression, the perceptron and quadratic features."""
 
-from . import candidates as candidates
+from . import candidates as candidates  # Importing it registers the fits that a search shares.
 from .cv import LeastSquaresRegressorCV, LogisticClassifierCV
 from .inference.effects import marginal_effects
 from .inference.summarize import summarize

@@ -64,23 +64,29 @@ def design_for(model: Estimator, X: Matrix, weights: Floats) -> Design:
 def penalty_options(model: Any, design: Design, seen: Moments | None = None) -> PenaltyOptions:
     """The model's `penalty_factor` and `positive`. A chunk comes with the moments `seen` so far."""
     columns = seen or design.moments
-    given, positive = model.penalty_factor, bool(model.positive)
+    given = model.penalty_factor
+    positive = bool(model.positive)
     if given is None:
         return PenaltyOptions(positive=positive)
     if isinstance(given, str):
         variances = np.where(constant_up_to_rounding(design, columns), 1, columns.variance)
-        return PenaltyOptions(np.sqrt(variances), variances, positive)
-    # A series that is labelled by names acts as a dict.
-    if isinstance(given, Mapping) or any(
-        isinstance(key, str) for key in getattr(given, "keys", list)()
-    ):
+        return PenaltyOptions(l1=np.sqrt(variances), l2=variances, positive=positive)
+    if _is_by_name(given):
         given = _by_name(dict(given), list(getattr(model, "feature_names_in_", ())))
     factors = np.array(given, dtype=float)
     if len(factors) != len(columns.mean):
         raise ValueError(
             f"penalty_factor has {len(factors)} numbers, but X has {len(columns.mean)} columns."
         )
-    return PenaltyOptions(factors, factors, positive)
+    return PenaltyOptions(l1=factors, l2=factors, positive=positive)
+
+
+def _is_by_name(factors: Any) -> bool:
+    """Whether the factors are a dict, or a series that is labelled by names."""
+    if isinstance(factors, Mapping):
+        return True
+    labels = factors.keys() if hasattr(factors, "keys") else ()
+    return any(isinstance(key, str) for key in labels)
 
 
 def _by_name(factors: Mapping[str, float], names: list[str]) -> list[float]:
@@ -104,19 +110,24 @@ def named_columns(model: Estimator, columns: Indices) -> str:
 
 def report_fit(model: Any, k: float, rounded_columns: Indices) -> None:
     """Warn of what a fit at k left unused or could not learn, and keep what a summary needs."""
-    model._positive_, model._rounded_columns_ = bool(model.positive), rounded_columns
+    model._positive_ = bool(model.positive)
+    model._rounded_columns_ = rounded_columns
     if k == 0:
         warn_unused(model, ["l1_ratio", "penalty_factor"], "with k=0")
     if not model.coef_.any():
         _warn_of_no_column(k, has_l1=k > 0 and model.l1_ratio > 0, positive=model.positive)
-    if n_rounded := len(rounded_columns):
-        fault = "linearly dependent up to their" if n_rounded > 1 else "constant up to its"
-        warn(
-            f"The values of {named_columns(model, rounded_columns)} are {fault} rounding (float32 "
-            "keeps seven digits), so the coefficients there fit rounding errors and mean nothing. "
-            "Drop one such column, compute them in float64 throughout, or "
-            f"{'set k > 0' if k == 0 else 'penalise them more'}."
-        )
+    if len(rounded_columns) > 0:
+        _warn_of_rounding(model, k, rounded_columns)
+
+
+def _warn_of_rounding(model: Estimator, k: float, columns: Indices) -> None:
+    fault = "linearly dependent up to their" if len(columns) > 1 else "constant up to its"
+    cure = "set k > 0" if k == 0 else "penalise them more"
+    warn(
+        f"The values of {named_columns(model, columns)} are {fault} rounding (float32 keeps seven "
+        "digits), so the coefficients there fit rounding errors and mean nothing. Drop one such "
+        f"column, compute them in float64 throughout, or {cure}."
+    )
 
 
 def _warn_of_no_column(k: float, has_l1: bool, positive: bool) -> None:

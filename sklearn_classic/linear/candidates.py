@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -31,39 +31,47 @@ def fit_least_squares(
     ratios = np.array([candidate.l1_ratio for candidate in candidates], dtype=float)
     for number, fold in enumerate(folds):
         first = fold.new_model(candidates[0])
-        targets, weights, finish = first._targets(fold.X, fold.y, fold.sample_weight)
+        targets = first._targets(fold.X, fold.y, fold.sample_weight)
         with single_threaded_blas():
-            design = design_for(first, fold.X, weights)
+            design = design_for(first, fold.X, targets.weights)
             options = penalty_options(first, design)
-            for index, solution in _least_squares_solutions(design, targets, ks, ratios, options):
+            solutions = chain(
+                _ridge_solutions(design, targets.values, ks, ratios, options),
+                _lasso_solutions(design, targets.values, ks, ratios, options),
+            )
+            for index, solution in solutions:
                 model = fold.new_model(candidates[index])
                 model._store(solution, ks[index])
-                finish(model)
+                model._finish(targets)
                 predict = (
                     model._values if isinstance(model, LeastSquaresRegressor) else model._scores
                 )
                 yield Fitted(number, index, model, partial(predict, fold.X_test))
 
 
-def _least_squares_solutions(
+def _ridge_solutions(
     design: Design, targets: Floats, ks: Floats, ratios: Floats, options: PenaltyOptions
 ) -> Iterator[tuple[int, Solution]]:
     """Solutions with their indices. k = 0 is left to `fit`, which refines it against the rows."""
     indices = np.flatnonzero((ks > 0) & (ratios == 0))
-    if len(indices) and can_factor(design) and not options.positive:
-        weakest = solve(design, targets, ks[indices].min() * options.l2)
-        statistics = weakest.statistics
-        assert statistics is not None
-        # Columns that are dependent up to rounding are left to `fit`, which warns for each k.
-        shared = (
-            ()
-            if len(weakest.rounded_columns)
-            else bases(statistics.factor, ks[indices], options.l2)
-        )
-        for basis, served in shared:
-            for index in indices[served].tolist():
-                coef, intercept = design.scaling.to_caller(basis.theta(ks[index]))
-                yield index, replace(weakest, coef=coef, intercept=intercept + statistics.y_center)
+    if len(indices) == 0 or options.positive or not can_factor(design):
+        return
+    weakest = solve(design, targets, ks[indices].min() * options.l2)
+    # Columns that are dependent up to rounding are left to `fit`, which warns for each k.
+    if len(weakest.rounded_columns) > 0:
+        return
+    statistics = weakest.statistics
+    assert statistics is not None
+    for basis, served in bases(statistics.factor, ks[indices], options.l2):
+        for index in indices[served].tolist():
+            coef, intercept = design.scaling.to_caller(basis.theta(ks[index]))
+            yield index, replace(weakest, coef=coef, intercept=intercept + statistics.y_center)
+
+
+def _lasso_solutions(
+    design: Design, targets: Floats, ks: Floats, ratios: Floats, options: PenaltyOptions
+) -> Iterator[tuple[int, Solution]]:
+    """The same for the candidates with an L1 penalty or a bound, by a path for each l1_ratio."""
     lasso = None
     for ratio, path in _paths(ks, ratios):
         if ratio > 0 or options.positive:

@@ -26,7 +26,7 @@ from ..model_selection.scoring import Metric
 from .base import PENALTY_RULES, design_for, penalty_options
 from .k_range import k_range
 from .least_squares.estimators import LeastSquaresRegressor
-from .least_squares.ridge_path import leave_one_out
+from .least_squares.leave_one_out import leave_one_out
 from .logistic.estimator import LogisticClassifier
 
 _RATIO = PENALTY_RULES["l1_ratio"]
@@ -37,22 +37,50 @@ def standard_errors(results: Mapping[str, Any]) -> Floats:
     if "sem_test_score" in results:
         return results["sem_test_score"]
     n_splits = sum(key.startswith("split") for key in results)
-    return results["std_test_score"] / np.sqrt(n_splits - 1 if n_splits > 1 else np.nan)
+    degrees_of_freedom = n_splits - 1 if n_splits > 1 else np.nan
+    return results["std_test_score"] / np.sqrt(degrees_of_freedom)
 
 
 def path_indices(results: Mapping[str, Any]) -> Indices:
     """The candidates in `cv_results_` that have the best one's l1_ratio, the largest k first."""
     order = np.argsort(-results["param_k"], kind="stable")
     ratios = results.get("param_l1_ratio", np.zeros(len(order)))
-    return order[ratios[order] == ratios[results["rank_test_score"].argmin()]]
+    best = results["rank_test_score"].argmin()
+    return order[ratios[order] == ratios[best]]
 
 
 def one_se_index(results: Mapping[str, Any]) -> int | None:
     """The choice of the one-standard-error rule, or None if the best score has no such error."""
-    means, best = results["mean_test_score"], results["rank_test_score"].argmin()
+    means = results["mean_test_score"]
+    best = results["rank_test_score"].argmin()
     path = path_indices(results)
     within = path[means[path] >= means[best] - standard_errors(results)[best]]
     return int(within[0]) if len(within) else None
+
+
+def _log_spaced(largest: float, smallest: float, n_values: int) -> Floats:
+    """Values evenly spaced on a log scale. A single one lies in the middle."""
+    if n_values == 1:
+        return np.sqrt([largest * smallest])
+    return np.geomspace(largest, smallest, n_values)
+
+
+def _warn_if_at_end(best_k: float, tried: Floats) -> None:
+    # One of two values is always at an end, and nothing lies beyond 0.
+    if len(tried) <= 2 or best_k == 0:
+        return
+    if best_k == tried.max():
+        end = "largest"
+        meaning = "X may say little about y"
+    elif best_k == tried.min():
+        end = "smallest"
+        meaning = "the model may need no regularisation"
+    else:
+        return
+    warn(
+        f"The best k, {best_k:.3g}, is at the end of the range: it is the {end} that was tried, so "
+        f"{meaning}. Pass ks that go further."
+    )
 
 
 class _LinearCV(CrossValidated):
@@ -111,18 +139,21 @@ class _LinearCV(CrossValidated):
     def _candidates(
         self, design: Design, targets: Floats, logistic: bool
     ) -> list[dict[str, float]]:
-        candidates, options = [], penalty_options(self, design)
+        options = penalty_options(self, design)
+        is_ratio_searched = np.ndim(self.l1_ratio) > 0
+        candidates = []
         for ratio in np.atleast_1d(self.l1_ratio).astype(float).tolist():
-            if np.ndim(self.ks):
+            if np.ndim(self.ks) > 0:
                 ks = np.array(self.ks, dtype=float)
             else:
-                ends = k_range(design, targets, ratio, logistic, options)
-                ks = np.geomspace(*ends, self.ks) if self.ks > 1 else np.sqrt([np.prod(ends)])
-            searched = {"l1_ratio": ratio} if np.ndim(self.l1_ratio) else {}
+                largest, smallest = k_range(design, targets, ratio, logistic, options)
+                ks = _log_spaced(largest, smallest, self.ks)
+            searched = {"l1_ratio": ratio} if is_ratio_searched else {}
             candidates += [{"k": k, **searched} for k in ks.tolist()]
         return candidates
 
     def _choose(self, cls: type[Estimator], sample: Sample, outcomes: Sequence[Outcome]) -> Self:
+        """Choose a candidate by `rule`, and fit it to all rows."""
         results = self.cv_results_
         if self.rule == "one_se":
             self._one_se_index_ = one_se_index(results)
@@ -133,28 +164,23 @@ class _LinearCV(CrossValidated):
                 )
         self._refit(cls, sample, outcomes)
         best = self.best_params_
-        self.k_, self.l1_ratio_ = best["k"], float(best.get("l1_ratio", self.l1_ratio))
+        self.k_ = best["k"]
+        self.l1_ratio_ = float(best.get("l1_ratio", self.l1_ratio))
         tried = np.unique(results["param_k"][path_indices(results)])[::-1]
         if self.store_path:
-            self.path_ks_, self.path_coef_ = tried, self._path(cls, sample, tried)
+            self.path_ks_ = tried
+            self.path_coef_ = self._path(cls, sample, tried)
         best_k = results["param_k"][results["rank_test_score"].argmin()]
-        if len(tried) > 2 and best_k > 0 and best_k in (min(tried), max(tried)):
-            end, meaning = (
-                ("largest", "X may say little about y")
-                if best_k == max(tried)
-                else ("smallest", "the model may need no regularisation")
-            )
-            warn(
-                f"The best k, {best_k:.3g}, is at the end of the range: it is the {end} that was "
-                f"tried, so {meaning}. Pass ks that go further."
-            )
+        _warn_if_at_end(best_k, tried)
         return self
 
     def _path(self, cls: type[Estimator], sample: Sample, ks: Floats) -> Floats:
         """The `coef_` of each k on all rows, from fits that share their work as a search's do."""
         models = [self._plain(cls, k=k, l1_ratio=self.l1_ratio_) for k in ks.tolist()]
-        rows, names = self._checked_rows(sample.X), getattr(self, "feature_names_in_", None)
-        fold = Fold(rows, sample.y, sample.weights, rows[:0], names)
+        rows = self._checked_rows(sample.X)
+        names = getattr(self, "feature_names_in_", None)
+        no_test_rows = rows[:0]
+        fold = Fold(rows, sample.y, sample.weights, no_test_rows, names)
         with warnings.catch_warnings():
             # A lasso's path is meant to start with no column.
             warnings.filterwarnings("ignore", "Every coefficient is 0")
@@ -266,15 +292,17 @@ class LeastSquaresRegressorCV(_LinearCV, LeastSquaresRegressor):
             candidates = self._candidates(design, targets, logistic=False)
         default = Metric.of(self, "neg_mean_squared_error")
         metric, split_params = self._route(default, sample, groups, params)
-        cv, outcomes = self.cv, []
+        cv = self.cv
         if cv is None and groups is not None:
-            cv, split_params = LeaveOneGroupOut(), {"groups": groups}
-        if cv is None and not np.any(self.l1_ratio) and not self.positive:
+            cv = LeaveOneGroupOut()
+            split_params = {"groups": groups}
+        is_ridge = not (np.any(self.l1_ratio) or self.positive)
+        outcomes: Sequence[Outcome] = []
+        if cv is None and is_ridge:
+            ks = [candidate["k"] for candidate in candidates]
             factors = penalty_options(self, design).l2
             with ProgressBar(self.verbose, "Leave-one-out", len(candidates), unit="k") as bar:
-                residuals = leave_one_out(
-                    design, targets, [each["k"] for each in candidates], factors
-                )
+                residuals = leave_one_out(design, targets, ks, factors)
                 bar.update(len(candidates))
             self.cv_results_ = results_of_residuals(self, candidates, residuals, sample, metric)
         else:
@@ -414,9 +442,9 @@ class LogisticClassifierCV(_LinearCV, LogisticClassifier):
             design = design_for(self, rows, labels.weights)
             candidates = self._candidates(design, indicators, logistic=True)
         default = Metric.of(self, _negative_log_loss).weighted(self, labels.weights)
-        routed = self._route(default, sample, groups, params)
+        metric, split_params = self._route(default, sample, groups, params)
         model = self._plain(LogisticClassifier, verbose=False)
-        outcomes = self._cross_validate(model, candidates, sample, self.cv, *routed)
+        outcomes = self._cross_validate(model, candidates, sample, self.cv, metric, split_params)
         return self._choose(LogisticClassifier, sample, outcomes)
 
 
@@ -424,9 +452,11 @@ def _negative_log_loss(
     model: LogisticClassifier, X: Matrix, y: Data, sample_weight: Floats
 ) -> float:
     """Rows of a class that the fold never saw are left out: their loss is infinite at any k."""
-    y, classes = np.asarray(y).ravel(), model.classes_
+    y = np.asarray(y).ravel()
+    classes = model.classes_
     codes = classes.searchsorted(y).clip(max=len(classes) - 1)
     weights = sample_weight * (classes[codes] == y)
     if not weights.any():
         return np.nan
-    return float(np.average(model.predict_log_proba(X)[np.arange(len(y)), codes], weights=weights))
+    log_likelihoods = model.predict_log_proba(X)[np.arange(len(y)), codes]
+    return float(np.average(log_likelihoods, weights=weights))

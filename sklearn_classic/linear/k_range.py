@@ -24,6 +24,8 @@ _LASSO_SHARE = 1e-4
 _WIDE_LASSO_SHARE = 1e-3
 # Even so it goes down to this share of the start that columns in typical units would give it.
 _TYPICAL_SHARE = 1e-2
+# The squared error has at least this many times the curvature of the log-loss: 2 against 1/4.
+_CURVATURE_RATIO = 8
 
 
 def k_range(
@@ -44,6 +46,7 @@ def k_range(
         is_constant = constant_up_to_rounding(design, design.moments)
     counted = ~is_constant & (l1 > 0)
     if not counted.any():
+        # k changes nothing, so any range will do.
         return 1.0, _LASSO_SHARE
     n_rows = max(design.total_weight, float(np.count_nonzero(design.weights)))
     is_wide = bool(counted.sum() > n_rows)
@@ -53,8 +56,8 @@ def k_range(
     if l1_ratio > 0:
         unpenalised = design.on_columns(np.flatnonzero(l1 == 0))
         gradients_of = _logistic_gradients if logistic else _squared_gradients
-        pulls = _pulls(design, gradients_of(unpenalised, targets, options.positive), options)
-        entries = pulls[counted] / (2 * l1_ratio)
+        row_gradients = gradients_of(unpenalised, targets, options.positive)
+        entries = _descent_rates(design, row_gradients, options)[counted] / (2 * l1_ratio)
         if entries.max() > 0:
             return _lasso_range(entries, scales / l1[counted], is_wide)
     return _ridge_range(scales**2 / l2[counted], n_rows, is_wide, logistic)
@@ -76,14 +79,15 @@ def _lasso_range(entries: Floats, scales: Floats, is_wide: bool) -> tuple[float,
 def _ridge_range(
     variances: Floats, n_rows: float, is_wide: bool, logistic: bool
 ) -> tuple[float, float]:
-    # The log-loss has at most an eighth of the squared error's curvature.
-    largest = _STRONGEST_RIDGE * variances.sum() / (8 if logistic else 1)
+    largest = _STRONGEST_RIDGE * variances.sum()
+    if logistic:
+        largest /= _CURVATURE_RATIO
     # In a wide design each row adds a direction, whose variance is the row's share of the total.
     weakest = variances.sum() if is_wide else variances.min()
     return float(largest), float(_LEAST_NOISE * weakest / n_rows)
 
 
-def _pulls(design: Design, row_gradients: Floats, options: PenaltyOptions) -> Floats:
+def _descent_rates(design: Design, row_gradients: Floats, options: PenaltyOptions) -> Floats:
     """How fast the loss falls as each standardised column enters, with a sign that it may take."""
     shares = design.weights / design.total_weight
     gradient = design.tdot(shares[:, None] * row_gradients)[int(design.scaling.intercept) :]
@@ -107,7 +111,8 @@ def _logistic_gradients(design: Design, indicators: Floats, positive: bool) -> F
     n_classes = indicators.shape[1]
     if design.n_columns == 0:
         proportions = target_moments(indicators, design.weights).mean
-        gradients = (proportions if design.scaling.intercept else 1 / n_classes) - indicators
+        probabilities = proportions if design.scaling.intercept else 1 / n_classes
+        gradients = probabilities - indicators
         return gradients[:, 1:] if n_classes == 2 else gradients
     settings = Settings(k=0.0, options=PenaltyOptions(positive=positive))
     fit = solve_logistic(Job.of(design, indicators.argmax(axis=1), n_classes, settings))

@@ -10,7 +10,7 @@ from sklearn_classic import LeastSquaresClassifier, LeastSquaresRegressor, Logis
 from sklearn_classic.core.candidates import SHARED_FITS, Fold
 from sklearn_classic.core.design import Design
 from sklearn_classic.linear.k_range import k_range
-from sklearn_classic.linear.least_squares.ridge_path import leave_one_out
+from sklearn_classic.linear.least_squares.leave_one_out import leave_one_out
 
 from .problems import (
     MAY_BE_EMPTY,

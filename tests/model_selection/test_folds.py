@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, make_scorer
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 
 import sklearn_classic as classic
-from sklearn_classic.linear.least_squares import ridge_path
+from sklearn_classic.linear.least_squares import leave_one_out
 from sklearn_classic.model_selection.splits import make_splits
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best k", "ignore:The least populated class")
@@ -90,7 +90,7 @@ def test_a_group_without_weight_is_as_if_deleted(model):
 def test_leave_one_out_of_wide_rows_needs_no_refits_at_tiny_k(weights, intercept):
     rng, ks = np.random.default_rng(0), np.logspace(-12, 0, 4)
     rows, y = rng.normal(size=(20, 60)), rng.normal(size=20)
-    with mock.patch.object(ridge_path, "_refitted_residual", side_effect=AssertionError):
+    with mock.patch.object(leave_one_out, "_refitted_residual", side_effect=AssertionError):
         model = classic.LeastSquaresRegressorCV(ks, fit_intercept=intercept).fit(rows, y, weights)
     for k, score in zip(ks, model.cv_results_["mean_test_score"], strict=True):
         plain = classic.LeastSquaresRegressor(k, fit_intercept=intercept)

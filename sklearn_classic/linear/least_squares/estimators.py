@@ -1,7 +1,7 @@
 """The least-squares regressor and classifier."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -44,8 +44,18 @@ _OPTIONAL_ATTRIBUTES = (
     "stop_reason_",
 )
 
-# Completes a model after `_store`: a regressor's shapes for its y, or a classifier's `classes_`.
-Finish = Callable[[Any], object]
+
+@dataclass(frozen=True)
+class _Targets:
+    """y as a matrix with a column for each target, and the weights of its rows.
+
+    A regressor notes whether y `is_vector`, and a classifier its `classes`.
+    """
+
+    values: Floats
+    weights: Floats
+    is_vector: bool = False
+    classes: Data = None
 
 
 class _LeastSquares(Estimator):
@@ -54,7 +64,9 @@ class _LeastSquares(Estimator):
     _rules: ClassVar[Mapping[str, Rule]] = PENALTY_RULES
     penalty = PenaltyName()
 
-    _targets: Callable[..., tuple[Floats, Floats, Finish]]
+    # Each estimator checks its own y, and after `_store` sets the attributes that depend on it.
+    _targets: Callable[..., _Targets]
+    _finish: Callable[..., None]
     _statistics_: dict[str, Any] | None
     _unsaved_statistics_: Callable[[], SufficientStatistics]
 
@@ -100,32 +112,37 @@ class _LeastSquares(Estimator):
         self
         """
         X = check_features(self, X, reset=True)
-        targets, weights, finish = self._targets(X, y, sample_weight)
+        targets = self._targets(X, y, sample_weight)
         with single_threaded_blas():
-            design = design_for(self, X, weights)
+            design = design_for(self, X, targets.weights)
             if self._has_exact_zeros:
-                solution = self._by_lasso(Lasso.of(design, targets), design, design.moments)
+                lasso = Lasso.of(design, targets.values)
+                solution = self._by_lasso(lasso, design, design.moments)
             else:
-                solution = solve_cheaply(design, targets, self.k * penalty_options(self, design).l2)
+                ks = self.k * penalty_options(self, design).l2
+                solution = solve_cheaply(design, targets.values, ks)
         self._store(solution, self.k)
         if solution.statistics is None and design.is_sparse and design.width <= MAX_TERMS:
-            rows = design_for(self, X.copy(), weights)
-            self._unsaved_statistics_ = cache(partial(statistics_by_qr, rows, targets.copy()))
-        finish(self)
+            # Nothing was factored. Keep the rows, in case a summary or a chunk needs that later.
+            rows = design_for(self, X.copy(), targets.weights)
+            reduce_rows = partial(statistics_by_qr, rows, targets.values.copy())
+            self._unsaved_statistics_ = cache(reduce_rows)
+        self._finish(targets)
         return self
 
-    def _fit_chunk(self, X: Matrix, targets: Floats, weights: Floats) -> None:
+    def _fit_chunk(self, X: Matrix, targets: _Targets) -> None:
         check_n_terms(X.shape[1] + self.fit_intercept, "partial_fit")
-        seen = self._sufficient_statistics("partial_fit") if hasattr(self, "coef_") else None
+        seen = self._stored_statistics("partial_fit") if hasattr(self, "coef_") else None
         if seen and seen.intercept != self.fit_intercept:
             raise ValueError("fit_intercept cannot change between calls to partial_fit.")
-        if seen and len(seen.unexplained) != targets.shape[1]:
+        n_targets = targets.values.shape[1]
+        if seen and len(seen.unexplained) != n_targets:
             raise ValueError(
-                f"y has {targets.shape[1]} targets, but earlier chunks had {len(seen.unexplained)}."
+                f"y has {n_targets} targets, but earlier chunks had {len(seen.unexplained)}."
             )
         with single_threaded_blas():
-            design = design_for(self, X, weights)
-            chunk = statistics_by_qr(design, targets)
+            design = design_for(self, X, targets.weights)
+            chunk = statistics_by_qr(design, targets.values)
             statistics = seen + chunk if seen else chunk
             options = penalty_options(self, design, statistics.columns)
             solution = solve_statistics(statistics, self.k * options.l2, design)
@@ -134,6 +151,7 @@ class _LeastSquares(Estimator):
                 solution = self._by_lasso(lasso, design, statistics.columns)
         self._store(solution, self.k)
         self._statistics_ = asdict(statistics)
+        self._finish(targets)
 
     def _by_lasso(self, lasso: Lasso, design: Design, columns: Moments) -> Solution:
         """The solution at k. `columns` describes all rows, of which `design` may be a chunk."""
@@ -150,14 +168,15 @@ class _LeastSquares(Estimator):
         self.coef_: Floats = np.ascontiguousarray(solution.coef.T)
         self.intercept_: Any = solution.intercept
         self.rank_ = solution.rank
-        self._k_, self._l1_ratio_ = float(k), float(self.l1_ratio if k > 0 else 0)
+        self._k_ = float(k)
+        self._l1_ratio_ = float(self.l1_ratio if k > 0 else 0)
         self._allows_for_bias_ = True
         self._has_factors_ = k > 0 and self.penalty_factor is not None
         self._store_statistics(solution.statistics)
         report_fit(self, k, solution.rounded_columns)
-        if solution.duality_gaps is not None:
-            self.duality_gap_: Any = solution.duality_gaps
-            record_stop(self, solution.n_iter, solution.reason, solution.advice)
+        if convergence := solution.convergence:
+            self.duality_gap_: Any = convergence.duality_gaps
+            record_stop(self, convergence.n_iter, convergence.reason, solution.advice)
         elif solution.advice:
             warn(f"{type(self).__name__} did not converge: {solution.advice}", ConvergenceWarning)
 
@@ -172,9 +191,12 @@ class _LeastSquares(Estimator):
             self._unsaved_statistics_ = lambda: statistics
 
     def _sufficient_statistics(self, purpose: str) -> SufficientStatistics:
-        is_plain = not (getattr(self, "_positive_", False) or getattr(self, "_has_factors_", False))
-        if purpose != "partial_fit" and not is_plain:
+        """The statistics of the fit, for a report. No report allows for a bound or for factors."""
+        if getattr(self, "_positive_", False) or getattr(self, "_has_factors_", False):
             raise ValueError(f"{purpose} needs a fit with positive=False and penalty_factor=None.")
+        return self._stored_statistics(purpose)
+
+    def _stored_statistics(self, purpose: str) -> SufficientStatistics:
         if self._statistics_ is not None:
             return SufficientStatistics.from_state(self._statistics_)
         if hasattr(self, "_unsaved_statistics_"):
@@ -239,10 +261,10 @@ class LeastSquaresRegressor(MultiOutputMixin, Regressor, _LeastSquares, LeastSqu
     (array([2.]), -4039.0)
     """
 
-    def _targets(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Floats, Floats, Finish]:
+    def _targets(self, X: Matrix, y: Data, sample_weight: Data) -> _Targets:
         y = check_targets(y, X.shape[0], multi_output=True)
         weights = check_weights(sample_weight, len(y))
-        return y.reshape(len(y), -1), weights, lambda model: model._shaped_for(y)
+        return _Targets(y.reshape(len(y), -1), weights, is_vector=y.ndim == 1)
 
     @fitting
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -259,16 +281,15 @@ class LeastSquaresRegressor(MultiOutputMixin, Regressor, _LeastSquares, LeastSqu
         self
         """
         X = check_features(self, X, reset=not hasattr(self, "coef_"))
-        y = check_targets(y, X.shape[0], multi_output=True)
-        self._fit_chunk(X, y.reshape(len(y), -1), check_weights(sample_weight, len(y)))
-        return self._shaped_for(y)
+        self._fit_chunk(X, self._targets(X, y, sample_weight))
+        return self
 
-    def _shaped_for(self, y: Floats) -> Self:
-        if y.ndim == 1:
-            self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+    def _finish(self, targets: _Targets) -> None:
+        if targets.is_vector:
+            self.coef_ = self.coef_[0]
+            self.intercept_ = float(self.intercept_[0])
             if hasattr(self, "duality_gap_"):
                 self.duality_gap_ = float(self.duality_gap_[0])
-        return self
 
     def _values(self, X: Matrix) -> Floats:
         return X @ self.coef_.T + self.intercept_
@@ -358,13 +379,12 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
         )
         self.class_weight = class_weight
 
-    def _targets(self, X: Matrix, y: Data, sample_weight: Data) -> tuple[Floats, Floats, Finish]:
+    def _targets(self, X: Matrix, y: Data, sample_weight: Data) -> _Targets:
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-        return (
-            _signs(labels),
-            labels.weights,
-            lambda model: setattr(model, "classes_", labels.classes),
-        )
+        return _class_targets(labels)
+
+    def _finish(self, targets: _Targets) -> None:
+        self.classes_ = targets.classes
 
     @fitting
     def partial_fit(
@@ -387,12 +407,13 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
         classes = classes_for_partial_fit(self, classes)
         X = check_features(self, X, reset=not hasattr(self, "coef_"))
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, classes)
-        self._fit_chunk(X, _signs(labels), labels.weights)
-        self.classes_ = labels.classes
+        self._fit_chunk(X, _class_targets(labels))
         return self
 
 
-def _signs(labels: Labels) -> Floats:
+def _class_targets(labels: Labels) -> _Targets:
+    """A column of ±1 for each class, or only for the second of two."""
     n_classes = len(labels.classes)
-    outputs = np.arange(n_classes) if n_classes > 2 else 1
-    return np.where(labels.codes[:, None] == outputs, 1.0, -1.0)
+    target_classes = np.arange(n_classes) if n_classes > 2 else np.array([1])
+    signs = np.where(labels.codes[:, None] == target_classes, 1.0, -1.0)
+    return _Targets(signs, labels.weights, classes=labels.classes)

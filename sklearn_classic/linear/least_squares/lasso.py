@@ -18,8 +18,9 @@ from ..elastic_net.solver import ProximalNewton
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS
 from ..factorization.qr import factorize
 from ..logistic.losses import RowTerms, ScalarLoss
+from ..newton.loop import Result
 from ..newton.penalty import Penalty, PenaltyOptions
-from .solver import Solution
+from .solver import Convergence, Solution
 from .sufficient import SufficientStatistics
 
 # The relative gap that counts as the optimum. Exact solves usually end at rounding.
@@ -51,9 +52,10 @@ class Lasso:
 
     @classmethod
     def of(cls, design: Design, targets: Floats, *, for_path: bool = False) -> "Lasso":
-        """Working sets are cheaper than a wide factor, unless a path on many rows can share it."""
+        """The problems on a factor of the design, or else on its rows."""
         moments = target_moments(targets, design.weights)
         centred = targets - moments.mean * design.scaling.intercept
+        # Working sets are cheaper than a wide factor, unless a path on many rows can share it.
         is_shared = for_path and not design.is_sparse and design.n_rows > design.width
         if design.width <= (MAX_TERMS if is_shared else MAX_RIDGE_TERMS):
             factor = factorize(design, centred)
@@ -84,26 +86,36 @@ class Lasso:
         forcing = FORCING if self.statistics is None else _TOL
         for k in ks:
             penalty = Penalty.of(self.scaling, k, l1_ratio, options)
-            results = [
-                ProximalNewton(problem(penalty), forcing, loss).minimise(start, _TOL, _MAX_STEPS)
-                for problem, start, loss in zip(self.problems, thetas, null_losses, strict=True)
-            ]
+            results = []
+            for problem, start, null_loss in zip(self.problems, thetas, null_losses, strict=True):
+                method = ProximalNewton(problem(penalty), forcing=forcing, null_loss=null_loss)
+                results.append(method.minimise(start, _TOL, _MAX_STEPS))
             thetas = [result.theta for result in results]
             coef, intercept = self.scaling.to_caller(np.hstack(thetas))
-            gaps = np.array([result.duality_gap for result in results])
-            reason = "tol" if gaps.max() <= _TOL else results[gaps.argmax()].reason
-            advice = (
-                f"its duality gap is still {gaps.max():.1e}. Rounding can keep it open: centre the "
-                "columns and the target, or drop nearly dependent columns. Or raise k, or lower "
-                "l1_ratio."
-            )
+            convergence = _convergence(results)
             yield Solution(
-                coef,
-                intercept + y_center,
-                self.rank,
-                self.statistics,
-                None if reason == "tol" else advice,
-                duality_gaps=gaps,
-                n_iter=max(len(result.loss_curve) for result in results),
-                reason=reason,
+                coef=coef,
+                intercept=intercept + y_center,
+                rank=self.rank,
+                statistics=self.statistics,
+                advice=_advice(convergence),
+                convergence=convergence,
             )
+
+
+def _convergence(results: Sequence[Result]) -> Convergence:
+    """The target with the widest gap gives the reason."""
+    gaps = np.array([result.duality_gap for result in results])
+    reason = "tol" if gaps.max() <= _TOL else results[int(gaps.argmax())].reason
+    n_iter = max(len(result.loss_curve) for result in results)
+    return Convergence(gaps, n_iter, reason)
+
+
+def _advice(convergence: Convergence) -> str | None:
+    if convergence.reason == "tol":
+        return None
+    return (
+        f"its duality gap is still {convergence.duality_gaps.max():.1e}. Rounding can keep it "
+        "open: centre the columns and the target, or drop nearly dependent columns. Or raise k, or "
+        "lower l1_ratio."
+    )

@@ -43,7 +43,8 @@ def _improve(
 
     LSQR solves for the change in θ / units, with the penalty as extra rows under the design.
     """
-    root, damping = np.sqrt(design.weights / design.total_weight), np.sqrt(penalty)
+    root = np.sqrt(design.weights / design.total_weight)
+    damping = np.sqrt(penalty)
     n_rows = design.n_rows
 
     def matvec(theta: Floats) -> Floats:
@@ -53,17 +54,26 @@ def _improve(
         return units * (design.tdot(root * residual[:n_rows]) + damping * residual[n_rows:])
 
     shape = (n_rows + design.width, design.width)
-    operator = LinearOperator(shape, lambda v: matvec(units * v), rmatvec, dtype=float)
+    operator = LinearOperator(
+        shape, matvec=lambda v: matvec(units * v), rmatvec=rmatvec, dtype=float
+    )
     converged = True
     for theta, target in zip(thetas.T, targets.T, strict=True):
         right_side = np.concatenate([root * target, np.zeros(design.width)])
         fitted = matvec(theta)
         residual = right_side - fitted
-        size, length = np.linalg.norm(right_side), np.linalg.norm(residual)
         # LSQR would chase the rounding in a start that is already optimal, so that is tested here.
         if np.abs(rmatvec(residual)).max() > _OPTIMAL_START * np.linalg.norm(fitted):
-            tolerances = {"atol": _TOLERANCE, "btol": _TOLERANCE * size / length, "conlim": 0}
-            step, _, n_iter, *_ = lsqr(operator, residual / length, iter_lim=max_iter, **tolerances)
+            length = np.linalg.norm(residual)
+            step, _, n_iter, *_ = lsqr(
+                operator,
+                residual / length,
+                atol=_TOLERANCE,
+                # Relative to the whole right side, not to what the start has left of it.
+                btol=_TOLERANCE * np.linalg.norm(right_side) / length,
+                conlim=0,  # No limit on the condition number.
+                iter_lim=max_iter,
+            )
             theta += length * units * step
             converged &= n_iter < max_iter
     return converged

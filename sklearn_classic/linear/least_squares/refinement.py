@@ -17,6 +17,9 @@ from ..factorization.limits import ILL_CONDITIONED
 from ..factorization.ridge import ridge_penalty
 from ..factorization.whitening import n_refinements
 
+# The bits in the significand of a float64.
+_PRECISION = 53
+
 
 def refine_once(
     design: Design, targets: Floats, y_center: Floats, theta: Floats, T: Floats, k: Floats | float
@@ -49,25 +52,36 @@ def refine_precisely(
     The steps work on raw values, since centring and scaling round them, and so lose what an
     ill-conditioned fit or a small intercept depends on.
     """
-    scaling, kept = design.scaling, np.flatnonzero(design.weights)
-    weights, targets = design.weights[kept, None], targets[kept]
+    scaling = design.scaling
+    kept = np.flatnonzero(design.weights)
+    weights = design.weights[kept, None]
+    targets = targets[kept]
     # Only columns very far from 0 are centred: for them the subtraction is exact.
     far = scaling.constant | (np.abs(scaling.center) > ILL_CONDITIONED * scaling.scale)
     shift = np.where(far, scaling.center, 0)
     near = replace(scaling, center=scaling.center - shift)
-    rows = _SplitMatrix(np.vstack([np.ones(len(kept)), (design.rows.take(kept) - shift).T]))
+    columns = (design.rows.take(kept) - shift).T
+    rows = _SplitMatrix(np.vstack([np.ones(len(kept)), columns]))
 
     coef, intercept = near.to_caller(theta)
     intercept = intercept + y_center
     for _ in range(max(1, n_refinements(T))):
+        # 1. Sum the residuals against each raw column, in extended precision.
         residual, error = rows.residual(targets, np.vstack([intercept, coef]))
         sums = rows.inner_products(weights * residual, weights * error) / design.total_weight
-        gradient = (sums[1:] - np.outer(near.center, sums[0])) / near.scale[:, None]
+        by_intercept = sums[0]
+        by_columns = sums[1:]
+
+        # 2. Turn the sums into the gradient by design coefficients.
+        gradient = (by_columns - np.outer(near.center, by_intercept)) / near.scale[:, None]
         if scaling.intercept:
-            gradient = np.vstack([sums[0], gradient])
+            gradient = np.vstack([by_intercept, gradient])
         gradient -= ridge_penalty(scaling, k)[:, None] * near.from_caller(coef, intercept)
+
+        # 3. Take Newton's step, in raw coefficients.
         coef_step, intercept_step = near.to_caller(T @ (T.T @ gradient))
-        coef, intercept = coef + coef_step, intercept + intercept_step
+        coef = coef + coef_step
+        intercept = intercept + intercept_step
     squares = (weights * residual**2).sum(axis=0) / design.total_weight
     return coef, intercept - shift @ coef, squares
 
@@ -76,8 +90,8 @@ class _SplitMatrix:
     """A matrix A, given by its transpose, as (head + tail) times a power of 2 for each column."""
 
     def __init__(self, columns: Floats) -> None:
-        # Few enough bits that a whole row or column of products adds up within float64's 53.
-        self.bits = (52 - max(columns.shape).bit_length()) // 2
+        # Few enough bits that a row or column of products adds up within float64, with one spare.
+        self.bits = (_PRECISION - 1 - max(columns.shape).bit_length()) // 2
         self.unit = _power_above(np.abs(columns).max(axis=1))[:, None]
         self.head, self.tail = self._split(columns / self.unit, 1.0)
 
@@ -94,13 +108,15 @@ class _SplitMatrix:
         return self.unit * (self.head @ head + (self.head @ (tail + errors) + self.tail @ values))
 
     def _split(self, values: Floats, bound: Floats | float) -> tuple[Floats, Floats]:
-        large = bound * 2.0 ** (53 - self.bits)
+        # Adding a large number rounds away all but the leading bits.
+        large = bound * 2.0 ** (_PRECISION - self.bits)
         head = (values + large) - large
         return head, values - head
 
 
 def _power_above(values: Floats) -> Floats:
-    return np.ldexp(1.0, np.frexp(values)[1])
+    _, exponents = np.frexp(values)
+    return np.ldexp(1.0, exponents)
 
 
 def _two_sum(left: Floats, right: Floats) -> tuple[Floats, Floats]:

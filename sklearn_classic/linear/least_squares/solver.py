@@ -31,6 +31,15 @@ _CHOLESKYS = 12
 
 
 @dataclass(frozen=True)
+class Convergence:
+    """How the elastic net's solver ended: each target's gap, the most steps, and why it stopped."""
+
+    duality_gaps: Floats
+    n_iter: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class Solution:
     """Raw coefficients, a column for each target. `advice` is None unless the solver fell short."""
 
@@ -40,10 +49,7 @@ class Solution:
     statistics: SufficientStatistics | None = None
     advice: str | None = None
     rounded_columns: Indices = field(default_factory=lambda: np.empty(0, np.intp))
-    # Only the elastic net has these.
-    duality_gaps: Floats | None = None
-    n_iter: int = 0
-    reason: str = "tol"
+    convergence: Convergence | None = None
 
 
 def solve_cheaply(design: Design, targets: Floats, k: Floats | float) -> Solution:
@@ -51,7 +57,8 @@ def solve_cheaply(design: Design, targets: Floats, k: Floats | float) -> Solutio
     if np.any(k) and design.is_sparse and MAX_RIDGE_TERMS < design.width <= MAX_TERMS:
         factor_cost = design.gram_cost + _CHOLESKYS * cholesky_cost(design.width)
         n_steps = int(factor_cost / design.product_cost() / targets.shape[1]) + 1
-        if (solution := _by_lsqr(design, targets, k, n_steps)).advice is None:
+        solution = _by_lsqr(design, targets, k, n_steps)
+        if solution.advice is None:
             return solution
     return solve(design, targets, k)
 
@@ -68,39 +75,53 @@ def solve(design: Design, targets: Floats, k: Floats | float) -> Solution:
     """Fit a matrix of targets. A design too large to factor gets no rank and no statistics."""
     if not can_factor(design):
         return _by_lsqr(design, targets, k, _MAX_LSQR_STEPS)
-    scaling, moments = design.scaling, target_moments(targets, design.weights)
+
+    # 1. Factor, and solve.
+    scaling = design.scaling
+    moments = target_moments(targets, design.weights)
     y_center = moments.mean * scaling.intercept
     factor = factorize(design, targets - y_center)
     theta, T = solve_factored(factor, k)
     coef, intercept = scaling.to_caller(theta)
     intercept = intercept + y_center
-    # What no column explains is a difference of two sums of squares, so it may have cancelled.
+
+    # 2. Refine against the rows. A large design does so only if rounding could show in what no
+    # column explains, which is a difference of two sums of squares.
     total = moments.variance + (moments.mean - y_center) ** 2
     unexplained = total - np.square(factor.rotated).sum(axis=0)
-    if (
-        _is_small(design)
-        or (normal_equations_error(T) * total > BACKWARD_ERROR * unexplained).any()
-    ):
+    has_cancelled = (normal_equations_error(T) * total > BACKWARD_ERROR * unexplained).any()
+    if _is_small(design) or has_cancelled:
         refine = refine_precisely if _is_small(design) else refine_once
         coef, intercept, squares = refine(design, targets, y_center, theta, T, k)
         in_factor = np.square(factor.rotated - factor.rows @ theta).sum(axis=0)
         unexplained = squares - in_factor
 
+    # 3. Keep what a summary or a further chunk needs.
     rows = np.hstack([factor.rows, factor.rotated])
-    statistics = SufficientStatistics.of(design, moments, rows, np.maximum(unexplained, 0))
-    rounded = dependent_up_to_rounding(design, scaling, T)
-    return Solution(coef, intercept, factor.rank - scaling.intercept, statistics, None, rounded)
+    return Solution(
+        coef=coef,
+        intercept=intercept,
+        rank=factor.rank - scaling.intercept,
+        statistics=SufficientStatistics.of(design, moments, rows, np.maximum(unexplained, 0)),
+        rounded_columns=dependent_up_to_rounding(design, scaling, T),
+    )
 
 
 def solve_statistics(
     statistics: SufficientStatistics, k: Floats | float, chunk: Design
 ) -> Solution:
     """Fit from sufficient statistics. The last `chunk` of rows shows how columns were rounded."""
-    scaling, factor = statistics.scaling, statistics.factor
+    scaling = statistics.scaling
+    factor = statistics.factor
     theta, T = solve_factored(factor, k)
     coef, intercept = scaling.to_caller(theta)
-    rank, rounded = factor.rank - scaling.intercept, dependent_up_to_rounding(chunk, scaling, T)
-    return Solution(coef, intercept + statistics.y_center, rank, statistics, None, rounded)
+    return Solution(
+        coef=coef,
+        intercept=intercept + statistics.y_center,
+        rank=factor.rank - scaling.intercept,
+        statistics=statistics,
+        rounded_columns=dependent_up_to_rounding(chunk, scaling, T),
+    )
 
 
 def solve_factored(factor: Factor, k: Floats | float) -> tuple[Floats, Floats]:
@@ -125,4 +146,5 @@ def can_factor(design: Design) -> bool:
 def _is_small(design: Design) -> bool:
     """Extended precision keeps four copies of X, so it is for rows that stay in cache."""
     in_memory = not (design.is_sparse or design.is_lazy)
-    return in_memory and 8 * design.n_rows * design.width <= TILE_BYTES
+    n_bytes = np.dtype(np.float64).itemsize * design.n_rows * design.width
+    return in_memory and n_bytes <= TILE_BYTES

@@ -73,7 +73,8 @@ class SufficientStatistics:
         return self.unexplained + np.square(residual).sum(axis=0)
 
     def __add__(self, other: "SufficientStatistics") -> "SufficientStatistics":
-        columns, targets = self.columns + other.columns, self.targets + other.targets
+        columns = self.columns + other.columns
+        targets = self.targets + other.targets
         parts = [(part, part.columns.weight / columns.weight) for part in (self, other)]
         rows = np.vstack(
             [np.sqrt(share) * part._rescaled(columns, targets) for part, share in parts]
@@ -93,7 +94,8 @@ class SufficientStatistics:
 
     def _rescaled(self, columns: Moments, targets: Moments) -> Floats:
         """`rows`, as they would be on the scaling of other moments."""
-        old, new = self.scaling, Scaling.of(columns, self.intercept)
+        old = self.scaling
+        new = Scaling.of(columns, self.intercept)
         rows = self.rows.copy()
         rows[:, int(self.intercept) : new.width] *= old.scale / new.scale
         if self.intercept:
