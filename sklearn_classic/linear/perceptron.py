@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..core.arrays import Data, Floats
-from ..core.design import Design
 from ..core.design.blocks import Scaling
 from ..core.design.moments import Moments
 from ..core.estimator import fitting
@@ -19,7 +18,7 @@ from ..core.validation.labels import Labels, check_labels, classes_for_partial_f
 from ..core.validation.parameters import BOOLEAN, Rule, one_of
 from ..core.validation.targets import as_floats
 from .base import LinearClassifier, design_for
-from .perceptron_rule import UpdateRule, Weights, train
+from .perceptron_rule import Progress, UpdateRule, Weights, train
 
 # In a stream, a column's weight is shrunk once its scale has grown this many times. Below that,
 # a few more updates correct it.
@@ -158,16 +157,34 @@ class PerceptronClassifier(LinearClassifier):
         X = check_features(self, X, reset=True)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
         design = design_for(self, X, labels.weights)
-        start = self._given_weights(coef_init, intercept_init, len(labels.classes))
-        self.mistakes_curve_ = self._train(design, labels, design.moments, whole=True, start=start)
-        n_iter, fewest = len(self.mistakes_curve_), self.mistakes_curve_.min()
+        given = self._given_weights(coef_init, intercept_init, len(labels.classes))
+        rule = self._rule(design.moments, labels)
+        rng = check_random_state(self.random_state)
+        start = self._start(rule, labels, rng) if given is None else Progress(given, pocket=given)
+        shuffler = rng if self.shuffle else None
+        bar = ProgressBar(self.verbose, type(self).__name__, self.max_iter)
+        with single_threaded_blas(), bar:
+            end, curve = train(
+                rule, design, labels.codes, start, self.max_iter, shuffler, bar.update
+            )
+        self._store(end, labels, design.moments)
+        self._step_scale_ = _step_scale(rule.scaling)
+        self.mistakes_curve_ = curve
+        self._record_stop(curve)
+        return self
+
+    def _record_stop(self, curve: Floats) -> None:
+        n_iter = len(curve)
+        fewest = curve.min()
+        if fewest == 0:
+            record_stop(self, n_iter, "no_mistakes", None)
+            return
         advice = (
             f"mistakes are left after max_iter={n_iter} epochs ({fewest:g} at best). If a plane "
             "separates the classes, raise max_iter. If none does, add QuadraticFeatures, or use "
             "LogisticClassifier or SoftMarginSVM."
         )
-        record_stop(self, n_iter, *(("max_iter", advice) if fewest else ("no_mistakes", None)))
-        return self
+        record_stop(self, n_iter, "max_iter", advice)
 
     @fitting
     def partial_fit(
@@ -197,9 +214,16 @@ class PerceptronClassifier(LinearClassifier):
         columns = design.moments if is_first else Moments(**self._columns_) + design.moments
         if not is_first:
             self._shrink_stale_weights(columns)
-        curve = self._train(design, labels, columns, whole=False)
+        rule = self._rule(columns, labels)
+        start = self._start(rule, labels, check_random_state(self.random_state))
+        with single_threaded_blas():
+            end, curve = train(rule, design, labels.codes, start, n_epochs=1)
+        self._store(end, labels, columns)
+        scale = _step_scale(rule.scaling)
+        self._step_scale_ = scale if is_first else np.minimum(scale, self._step_scale_)
         self.mistakes_curve_ = curve if is_first else np.append(self.mistakes_curve_, curve)
-        self.n_iter_, self.converged_ = len(self.mistakes_curve_), not curve[-1]
+        self.n_iter_ = len(self.mistakes_curve_)
+        self.converged_ = bool(curve[-1] == 0)
         self.stop_reason_ = "no_mistakes" if self.converged_ else "partial_fit"
         return self
 
@@ -222,7 +246,8 @@ class PerceptronClassifier(LinearClassifier):
 
         A step in a raw weight goes as 1 / scale, so later steps could never undo those.
         """
-        before, now = self._scaling(Moments(**self._columns_)), self._scaling(columns)
+        before = self._scaling(Moments(**self._columns_))
+        now = self._scaling(columns)
         stale = now.scale > _MAX_SCALE_GROWTH * self._step_scale_
         coef, intercept = self._last_
         shrunk = coef * np.where(stale, self._step_scale_ / now.scale, 1)
@@ -232,39 +257,25 @@ class PerceptronClassifier(LinearClassifier):
     def _scaling(self, columns: Moments) -> Scaling:
         return Scaling.of(columns, bool(self.fit_intercept), self.standardize)
 
-    def _train(
-        self,
-        design: Design,
-        labels: Labels,
-        columns: Moments,
-        whole: bool,
-        start: Weights | None = None,
-    ) -> Floats:
-        """Run a `whole` fit or one epoch in order, store the weights, and return the mistakes."""
-        scaling = self._scaling(columns)
-        rule = UpdateRule(self.eta, scaling, len(labels.classes), self.batch_size)
-        rng = check_random_state(self.random_state)
-        if start is not None:
-            last = best = start
-        elif self._can_resume(labels):
-            last, best = Weights(*self._last_), Weights(self.coef_, self.intercept_)
-        else:
-            last, best = rule.initial_weights(rng if self.init == "random" else None), None
-        n_epochs, shuffler = self.max_iter if whole else 1, rng if whole and self.shuffle else None
-        bar = ProgressBar(self.verbose and whole, type(self).__name__, n_epochs)
-        with single_threaded_blas(), bar:
-            last, best, curve = train(
-                rule, design, labels.codes, last, best, n_epochs, shuffler, bar.update
-            )
-        self.coef_, self.intercept_ = best if self.pocket and best else last
+    def _rule(self, columns: Moments, labels: Labels) -> UpdateRule:
+        return UpdateRule(self.eta, self._scaling(columns), len(labels.classes), self.batch_size)
+
+    def _start(self, rule: UpdateRule, labels: Labels, rng: np.random.RandomState) -> Progress:
+        """Where an earlier fit ended, or else the weights that `init` names."""
+        if self._can_resume(labels):
+            return Progress(Weights(*self._last_), pocket=Weights(self.coef_, self.intercept_))
+        return Progress(rule.initial_weights(rng if self.init == "random" else None))
+
+    def _store(self, end: Progress, labels: Labels, columns: Moments) -> None:
+        self.coef_, self.intercept_ = end.pocket if self.pocket and end.pocket else end.last
         self.classes_ = labels.classes
-        self._last_ = last.coef.copy(), last.intercept.copy()
+        self._last_ = end.last.coef.copy(), end.last.intercept.copy()
         self._columns_ = asdict(columns)
-        scale = np.where(scaling.constant, np.inf, scaling.scale)
-        self._step_scale_ = (
-            scale if whole else np.minimum(scale, getattr(self, "_step_scale_", scale))
-        )
-        return curve
+
+
+def _step_scale(scaling: Scaling) -> Floats:
+    """Each column's scale. A constant column has none yet, so that of any later chunk is less."""
+    return np.where(scaling.constant, np.inf, scaling.scale)
 
 
 def _check_initial(values: Data, shape: tuple[int, ...], name: str) -> Floats:

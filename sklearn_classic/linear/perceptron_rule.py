@@ -5,7 +5,9 @@ which is right in training is right afterwards, even at a score of exactly 0. Ga
 algorithm keeps the best weights seen.
 """
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -29,10 +31,19 @@ class Weights(NamedTuple):
     intercept: Floats
 
     def plus(self, step: tuple[Floats, Floats]) -> "Weights":
-        return Weights(self.coef + step[0], self.intercept + step[1])
+        coef_step, intercept_step = step
+        return Weights(self.coef + coef_step, self.intercept + intercept_step)
 
     def predict(self, X: Matrix) -> Indices:
         return winners(linear_scores(X, self.coef, self.intercept))
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The `last` weights, and the best so far, which are in the `pocket`. It starts empty."""
+
+    last: Weights
+    pocket: Weights | None = None
 
 
 class UpdateRule:
@@ -41,7 +52,9 @@ class UpdateRule:
     def __init__(
         self, eta: float, scaling: Scaling, n_classes: int, batch_size: int | None
     ) -> None:
-        self.eta, self.scaling, self.batch_size = eta, scaling, batch_size
+        self.eta = eta
+        self.scaling = scaling
+        self.batch_size = batch_size
         # The outputs ±1 that stand for each class.
         self._signs = np.array([[-1.0], [1.0]]) if n_classes == 2 else 2 * np.eye(n_classes) - 1
         centred_away = scaling.constant & (scaling.center != 0)
@@ -52,7 +65,8 @@ class UpdateRule:
     ) -> tuple[Floats, Floats]:
         """The change of raw weights that equals eta·Σ s·(t − o)·z on the design rows z."""
         errors = (self._signs[codes] - self._signs[predicted]).T * (self.eta * weights)
-        total, center = errors.sum(axis=1), self.scaling.center
+        total = errors.sum(axis=1)
+        center = self.scaling.center
         coef = (errors @ X - total[:, None] * center) * self._inverse_variance
         return coef, total * self.scaling.intercept - coef @ center
 
@@ -74,7 +88,9 @@ class UpdateRule:
         """Apply the rule to one batch after another of the rows in `order`."""
         size = self.batch_size or len(order)
         row_size = 1 if design.is_sparse else design.n_columns
-        for batches in row_slices(-(-len(order) // size), size * row_size):
+        n_batches = math.ceil(len(order) / size)
+        # Rows are copied for many batches at a time.
+        for batches in row_slices(n_batches, size * row_size):
             rows = order[batches.start * size : batches.stop * size]
             X = design.rows.take(rows).astype(np.float64, copy=False)
             model = self._run_batches(X, codes[rows], design.weights[rows], model, size)
@@ -91,14 +107,18 @@ class UpdateRule:
     def _run_batches(
         self, X: Matrix, codes: Indices, weights: Floats, model: Weights, batch_size: int
     ) -> Weights:
-        start, window = 0, batch_size * max(1, _LOOKAHEAD // batch_size)
+        start = 0
+        window = batch_size * max(1, _LOOKAHEAD // batch_size)
         while start < len(codes):
+            # 1. Skip ahead to the next mistake.
             predicted = model.predict(X[start : start + window])
             wrong = predicted != codes[start : start + window]
             first = int(wrong.argmax())
             if not wrong[first]:
                 start += window
                 continue
+
+            # 2. Update on the batch that holds it.
             first -= first % batch_size
             batch = slice(start + first, min(start + first + batch_size, len(codes)))
             outputs = predicted[first : first + batch_size]
@@ -111,22 +131,27 @@ def train(
     rule: UpdateRule,
     design: Design,
     codes: Indices,
-    model: Weights,
-    best: Weights | None,
+    start: Progress,
     n_epochs: int,
-    shuffler: np.random.RandomState | None,
-    on_epoch: Callable[[], object],
-) -> tuple[Weights, Weights | None, Floats]:
-    """Run epochs from `model` until one ends with no mistake, with `best` in the pocket.
+    shuffler: np.random.RandomState | None = None,
+    on_epoch: Callable[[], object] = lambda: None,
+) -> tuple[Progress, Floats]:
+    """Run epochs until one ends with no mistake. Give where they end, and each one's mistakes.
 
-    Give the last weights, those in the pocket, and each epoch's mistakes.
+    Without a `shuffler`, batches take the rows in order.
     """
-    rows, curve = np.flatnonzero(design.weights), []
+    model = start.last
+    best = start.pocket
+    rows = np.flatnonzero(design.weights)
+    curve = []
     in_batches = rule.batch_size is not None and rule.batch_size < len(rows)
     with np.errstate(over="ignore", invalid="ignore"):
-        fewest = np.inf if best is None else rule.evaluate(design, codes, best)[0]
+        fewest = np.inf
+        if best is not None:
+            fewest, _ = rule.evaluate(design, codes, best)
         _, step = rule.evaluate(design, codes, model)
         for _ in range(n_epochs):
+            # 1. Update the weights.
             if in_batches:
                 order = rows if shuffler is None else shuffler.permutation(rows)
                 model = rule.epoch(design, codes, model, order)
@@ -134,11 +159,16 @@ def train(
                 model = model.plus(step)
             if not all(np.abs(part).max() < HUGE for part in model):
                 raise ValueError(f"The weights overflowed: eta={rule.eta:g} is too large.")
+
+            # 2. Count their mistakes. The same pass gives the next step on all rows.
             mistakes, step = rule.evaluate(design, codes, model)
             curve.append(mistakes)
             on_epoch()
+
+            # 3. Keep the best, and test for the end.
             if mistakes <= fewest:
-                best, fewest = model, mistakes
+                best = model
+                fewest = mistakes
             if mistakes == 0:
                 break
-    return model, best, np.array(curve)
+    return Progress(model, best), np.array(curve)

@@ -76,7 +76,8 @@ class QuadraticFeatures(TransformerMixin, Estimator):
         -------
         self
         """
-        if check_features(self, X, reset=True).shape[1] == 1 and self.terms == "products":
+        rows = check_features(self, X, reset=True)
+        if rows.shape[1] == 1 and self.terms == "products":
             raise ValueError("terms='products' needs two columns or more; X has 1 feature(s).")
         self._terms_ = str(self.terms)
         return self
@@ -118,28 +119,30 @@ class QuadraticFeatures(TransformerMixin, Estimator):
         """
         names = list(OneToOneFeatureMixin.get_feature_names_out(self, input_features))
         squares = [f"{name}^2" for name in names]
-        if self._terms_ in ("squares", "radial"):
-            return np.array(squares if self._terms_ == "squares" else [" + ".join(squares)], object)
-        if (n_pairs := _n_pairs(len(names), 0)) > _MAX_COLUMNS:
+        if self._terms_ == "squares":
+            return np.array(squares, dtype=object)
+        if self._terms_ == "radial":
+            return np.array([" + ".join(squares)], dtype=object)
+        n_pairs = _n_pairs(len(names), with_squares=True)
+        if n_pairs > _MAX_COLUMNS:
             raise ValueError(
                 f"A list of names is limited to {_MAX_COLUMNS:,} terms, and {len(names):,} columns "
                 f"make {n_pairs:,} pairs. Use terms='squares', or fewer columns."
             )
         is_all = self._terms_ == "all"
-        pairs = zip(*np.triu_indices(len(names), 0 if is_all else 1), strict=True)
+        pairs = zip(*np.triu_indices(len(names), k=0 if is_all else 1), strict=True)
         products = [squares[i] if i == j else f"{names[i]} {names[j]}" for i, j in pairs]
-        return np.array(names * is_all + products, dtype=object)
+        return np.array(names + products if is_all else products, dtype=object)
 
     def _check_memory(self, rows: Matrix) -> None:
         if self._terms_ in ("squares", "radial"):
             return
-        (n_rows, n_columns), is_all = rows.shape, self._terms_ == "all"
+        n_rows, n_columns = rows.shape
         is_sparse = sparse.issparse(rows)
-        stored = (
-            np.diff(rows.indptr).astype(float) if is_sparse else np.full(n_rows, n_columns, float)
-        )
-        n_values = np.sum(_n_pairs(stored, 1 - is_all) + is_all * stored)
-        n_terms = _n_pairs(n_columns, 1 - is_all) + is_all * n_columns
+        n_stored = np.diff(rows.indptr) if is_sparse else np.full(n_rows, n_columns)
+        # In floats, which cannot overflow here.
+        n_values = np.sum(_n_terms(n_stored.astype(float), self._terms_))
+        n_terms = _n_terms(n_columns, self._terms_)
         check_size(
             n_values * (_SPARSE_BYTES if is_sparse else rows.dtype.itemsize),
             f"The {n_rows:,} × {n_terms:,} quadratic terms of {n_columns:,} columns",
@@ -157,7 +160,7 @@ def _quadratic_map(X: Matrix, terms: str) -> Matrix:
         radius = squares.sum(axis=1)[:, None]
         return sparse.csr_array(radius) if is_sparse else radius
     if not is_sparse:
-        return _dense_terms(X, offset=0 if terms == "all" else 1)
+        return _dense_terms(X, terms)
     degrees = (1 if terms == "all" else 2, 2)
     polynomial = PolynomialFeatures(degrees, interaction_only=terms != "all", include_bias=False)
     Z = sparse.csr_array(polynomial.set_output(transform="default").fit_transform(X))
@@ -166,19 +169,29 @@ def _quadratic_map(X: Matrix, terms: str) -> Matrix:
     return Z
 
 
-def _n_pairs(n_columns: Data, offset: int) -> Data:
-    """The number of pairs of columns (i, j) with j ≥ i + offset, for an offset of 0 or 1."""
-    return (n_columns - offset) * (n_columns - offset + 1) // 2
+def _n_pairs(n_columns: Data, with_squares: bool) -> Data:
+    n_distinct = n_columns * (n_columns - 1) // 2
+    return n_distinct + n_columns if with_squares else n_distinct
 
 
-def _dense_terms(X: Floats, offset: int) -> Floats:
-    """The products, in one array with X before them if `offset` is 0."""
+def _n_terms(n_columns: Data, terms: str) -> Data:
+    """The number of columns that "all" or "products" makes."""
+    if terms == "all":
+        return n_columns + _n_pairs(n_columns, with_squares=True)
+    return _n_pairs(n_columns, with_squares=False)
+
+
+def _dense_terms(X: Floats, terms: str) -> Floats:
+    """The terms of "all" or "products", written straight into one array."""
     n_columns = X.shape[1]
-    start = 0 if offset else n_columns
-    products = np.empty((len(X), start + _n_pairs(n_columns, offset)), X.dtype)
-    products[:, :start] = X[:, :start]
-    for first in range(n_columns - offset):
-        end = start + n_columns - first - offset
-        np.multiply(X[:, first, None], X[:, first + offset :], out=products[:, start:end])
+    Z = np.empty((len(X), _n_terms(n_columns, terms)), X.dtype)
+    start = 0
+    if terms == "all":
+        Z[:, :n_columns] = X
+        start = n_columns
+    for column in range(n_columns):
+        partners = X[:, column:] if terms == "all" else X[:, column + 1 :]
+        end = start + partners.shape[1]
+        np.multiply(X[:, column, None], partners, out=Z[:, start:end])
         start = end
-    return products
+    return Z
