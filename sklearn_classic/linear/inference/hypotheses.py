@@ -123,7 +123,8 @@ def compare_nested(larger: Likelihood, smaller: Likelihood) -> JointTest:
             "compare needs two fits to the same rows, y and weights. These differ: look for rows "
             "that only one of them dropped."
         )
-    df, gain = larger.n_parameters - smaller.n_parameters, larger.value - smaller.value
+    df = larger.n_parameters - smaller.n_parameters
+    gain = larger.value - smaller.value
     if df <= 0:
         raise ValueError(
             f"compare needs a smaller fit, nested in this one; it has {smaller.n_parameters} "

@@ -36,7 +36,8 @@ def estimates_for(fit: Fit, request: Request, rows: TrainingRows | None) -> Esti
         estimates = replace(estimates, df=estimates.statistics["n_obs"] - fit.rank)
 
     # 4. Test all the slopes, by that same distribution.
-    if (slopes := fit.slopes) is None:
+    slopes = fit.slopes
+    if slopes is None:
         return estimates
     overall = _overall_test(estimates, slopes, request)
     footer = {"f_statistic": overall.statistic, "f_p_value": overall.p_value}

@@ -125,12 +125,14 @@ class Summary:
         """
         basis = self._checked_basis("test")
         indices = matching_terms(self.names.tolist(), terms)
-        if len(unknown := self.names[indices][np.isnan(self.estimate[indices])]):
+        unknown = self.names[indices][np.isnan(self.estimate[indices])]
+        if len(unknown) > 0:
             raise ValueError(
                 f"The terms {listed(map(repr, unknown))} cannot be estimated, so they cannot "
                 f"be tested: {basis.estimates.cause}"
             )
-        if len(unknown := self.names[indices][np.isnan(self.std_error[indices])]):
+        unknown = self.names[indices][np.isnan(self.std_error[indices])]
+        if len(unknown) > 0:
             raise ValueError(f"The terms {listed(map(repr, unknown))} have no test: {_UNMEASURED}")
         n_clusters = basis.estimates.n_clusters
         if n_clusters is not None and len(indices) >= n_clusters:
@@ -179,7 +181,8 @@ class Summary:
         row = np.zeros((1, len(self.names)))
         for name, weight in weights.items():
             number().check(f"The weight of {name!r}", weight)
-            if len(indices := matching_terms(self.names.tolist(), name)) > 1:
+            indices = matching_terms(self.names.tolist(), name)
+            if len(indices) > 1:
                 raise ValueError(f"{name!r} matches several terms: {listed(self.names[indices])}.")
             row[0, indices] += weight
         if basis.is_profiled:
@@ -307,12 +310,14 @@ def tabulate(
     """The table, with Wald's tests against `null_value`, or else with those of the `profile`."""
     labels = np.array(names, dtype=object)
     has_error = estimates.estimable & estimates.is_measured
-    if len(unknown := labels[~estimates.estimable]):
+    unknown = labels[~estimates.estimable]
+    if len(unknown) > 0:
         warn(
             f"The terms {listed(map(repr, unknown))} cannot be estimated, and show NaN: "
             f"{estimates.cause}"
         )
-    if len(unmeasured := labels[estimates.estimable & ~has_error]):
+    unmeasured = labels[estimates.estimable & ~has_error]
+    if len(unmeasured) > 0:
         warn(f"The errors of {listed(map(repr, unmeasured))} show NaN: {_UNMEASURED}")
 
     estimate = np.where(estimates.estimable, estimates.coef, np.nan)

@@ -46,9 +46,11 @@ class Leverage:
 def leverage_of(design: Design, weights: Floats, bread: Covariance, residuals: Floats) -> Leverage:
     """The leverage of rows under `weights`, where `bread` is the inverse of XᵀWX."""
     values = bread.leverages(design, weights)
-    complement, residuals = 1 - values, residuals.copy()
+    complement = 1 - values
+    residuals = residuals.copy()
     # Near h = 1 the subtraction loses the digits of 1 − h, and the residual loses as many.
-    if len(high := np.flatnonzero(complement < NEGLIGIBLE)):
+    high = np.flatnonzero(complement < NEGLIGIBLE)
+    if len(high) > 0:
         complement[high], residuals[high] = _by_deletion(design, weights, residuals, high)
         values[high] = 1 - complement[high]
     return Leverage(values, complement, residuals)
@@ -63,13 +65,15 @@ def _by_deletion(
     takes their deleted residuals to their residuals. Both are 0 for a row that the others do not
     determine.
     """
-    complement, exact = np.zeros((2, len(high)))
+    complement = np.zeros(len(high))
+    exact = np.zeros(len(high))
     others = weights.copy()
     others[high] = 0
     if not others.any():
         return complement, exact
     rest = design.reweighted(others)
-    factor, Z = factorize(rest, residuals[:, None]), rest.take(high).dense()
+    factor = factorize(rest, residuals[:, None])
+    Z = rest.take(high).dense()
     theta, T = solve_factored(factor, 0.0)
     known = ~is_undetermined(Z, factor.null_space())
     rooted = np.sqrt(weights[high[known]])

@@ -78,7 +78,8 @@ def _correction(
     if cov_type == "HC1":
         return float(np.sqrt(n_obs / (n_obs - n_parameters)))
     complement = rows.leverage.complement
-    if len(alone := np.flatnonzero(complement == 0)):
+    alone = np.flatnonzero(complement == 0)
+    if len(alone) > 0:
         raise ValueError(
             f"cov_type={cov_type!r} divides by 1 − leverage, which is 0 in row {listed(alone)}: "
             "such a row alone decides a coefficient, as in a category of one row. Drop it, or use "

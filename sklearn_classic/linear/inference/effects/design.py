@@ -123,7 +123,8 @@ class Design:
     def with_numbers(self, column: int, x: Floats) -> Floats:
         """The terms of a column, had it the numbers x. Where x is NaN, it stays missing."""
         values = x
-        if (is_missing := np.isnan(x)).any():
+        is_missing = np.isnan(x)
+        if is_missing.any():
             original = self.table.column(column)
             values = np.where(is_missing, original, x)
         return self._of(self.table.with_column(column, values))[:, self.terms_of(column)]

@@ -107,7 +107,8 @@ class LogisticFit:
 
     def scores(self, X: Matrix) -> Floats:
         """The log-odds of two classes that the reports describe, for rows in memory."""
-        if (limit := self.record.limit) is not None:
+        limit = self.record.limit
+        if limit is not None:
             return X @ limit.separating_coef + limit.separating_intercept
         return X @ self.coef[0] + self.intercept[0]
 

@@ -123,7 +123,8 @@ def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separati
     and the other rows' scores tend to those of this fit. With more than two classes a row may be
     separated from only some of them, so it cannot be dropped.
     """
-    objective, design = solution.objective, solution.objective.design
+    objective = solution.objective
+    design = solution.objective.design
     if solution.separation is None:
         return solution, []
     if objective.n_outputs > 1:
@@ -150,7 +151,8 @@ def _near_supremum(
     objective: Objective, coef: Floats, intercept: float, separations: list[Separation]
 ) -> tuple[Floats, float]:
     """Go from the other rows' fit along each direction, until the rows it separates are certain."""
-    design, signs = objective.design, 2.0 * objective.codes - 1
+    design = objective.design
+    signs = 2.0 * objective.codes - 1
     offset = 0.0 if objective.offset is None else objective.offset
     # A direction may harm the rows that were removed before it, so theirs are added after it.
     for separation in reversed(separations):

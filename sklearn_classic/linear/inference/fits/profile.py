@@ -30,7 +30,9 @@ from .logistic import LogisticFit, LogisticRows
 
 # Newton's decrement at which a refit stops: its likelihood is then right to 14 digits.
 # The ends of an interval are found to the same share of their distance.
-_TOL, _MAX_ITER = 1e-7, 500
+_TOL = 1e-7
+# A refit starts near its optimum, so this only bounds one that fails.
+_MAX_ITER = 500
 # After this many doublings the estimate is lost in the rounding of the end, so that is infinite.
 _MAX_DOUBLINGS = np.finfo(np.float64).nmant
 
@@ -68,7 +70,9 @@ class _Profile:
     """The profile of one raw coefficient. `is_reliable` turns False if a refit shows a fault."""
 
     def __init__(self, fit: LogisticFit, whole: Objective, index: int) -> None:
-        self.index, self.scaling, self.is_reliable = index, whole.design.scaling, True
+        self.index = index
+        self.scaling = whole.design.scaling
+        self.is_reliable = True
         gradient = raw_terms(self.scaling, whole.T)[index]
         basis = whole.T @ np.linalg.qr(gradient[:, None], mode="complete")[0][:, ::-1]
         if index >= self.scaling.intercept:
@@ -163,16 +167,22 @@ def profile_terms(
 ) -> TermTests:
     """The test and the interval of each term. It warns of refits that failed."""
     curved = rows.design.reweighted(rows.design.weights * rows.terms.state)
-    design, no_penalty = rows.design.rescaled(curved.scaling), Penalty.of(curved.scaling, 0.0)
+    design = rows.design.rescaled(curved.scaling)
+    no_penalty = Penalty.of(curved.scaling, 0.0)
     whole = Objective(design, rows.codes, fit.loss, no_penalty, factorize(curved), rows.offset)
     critical = quantile(np.inf, level)
     half_widths = critical * np.linalg.norm(fit.covariance.raw_root(), axis=1)
-    table, failed = np.full((3, len(fit.terms)), np.nan), []
+    statistic = np.full(len(fit.terms), np.nan)
+    lower = np.full_like(statistic, np.nan)
+    upper = np.full_like(statistic, np.nan)
+    failed = []
     for index in np.flatnonzero(fit.record.estimable).tolist():
         profile = _Profile(fit, whole, index)
-        ends = [profile.end(side * half_widths[index], critical) for side in (-1, 1)]
-        table[:, index] = profile.statistic(), *ends
-        failed += [] if profile.is_reliable else [repr(names[index])]
+        lower[index] = profile.end(-half_widths[index], critical)
+        upper[index] = profile.end(half_widths[index], critical)
+        statistic[index] = profile.statistic()
+        if not profile.is_reliable:
+            failed.append(repr(names[index]))
     if failed:
         warn(
             f"The profiles of {listed(failed)} are not reliable: a refit did not converge, or did "
@@ -180,4 +190,4 @@ def profile_terms(
             "extreme outliers.",
             ConvergenceWarning,
         )
-    return TermTests(*table)
+    return TermTests(statistic, lower, upper)
