@@ -199,7 +199,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             )
         if self.positive and (self.firth or self.solver == "gd"):
             raise ValueError("positive=True needs solver='newton' and firth=False.")
-        if getattr(self, "C", None) is not None and self.k:
+        if self.C is not None and self.k:
             raise ValueError(
                 f"Give k or C, not both; got k={self.k:g} and C={self.C:g}. They say the same "
                 "thing: C = 1 / (2·k·total weight)."
