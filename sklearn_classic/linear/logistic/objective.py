@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import xlogy
 
-from ...core.arrays import Floats, Indices
+from ...core.arrays import Floats, Indices, Mask
 from ...core.design import Design, in_pieces
 from ...core.design.blocks import Block, Scaling
 from ...core.quantiles import weighted_quantile
@@ -21,10 +21,18 @@ from .losses import Loss
 
 # Past this ‖T‖ the rows are whitened before they are squared, not their Gram matrix afterwards.
 GRAM_CONDITION = 1e3
-# A row with a smaller loss has more than half the probability on its own class, beyond rounding.
+# Just under ln 2: a row with a smaller loss has over half the probability on its own class.
 _CORRECT_LOSS = 0.69
 # A row that adds less than this to the mean loss is saturated: it can hide from Newton's decrement.
 SATURATED_LOSS = 1e-10
+
+
+@dataclass(frozen=True)
+class NullModel:
+    """Design coefficients that use no column, and the objective's value there."""
+
+    theta: Floats
+    value: float
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,10 @@ class Objective:
         return self.design.weights / self.design.total_weight
 
     @property
+    def n_classes(self) -> int:
+        return len(self.loss.contrast)
+
+    @property
     def n_outputs(self) -> int:
         return self.loss.contrast.shape[1]
 
@@ -55,9 +67,16 @@ class Objective:
         return self.design.width * self.n_outputs
 
     @property
+    def free_columns(self) -> Mask:
+        """The columns of X that are not penalised."""
+        return self.penalty.is_free[int(self.design.scaling.intercept) :]
+
+    @property
     def row_data(self) -> tuple[Any, ...]:
         """The vectors for `Design.reduce`: codes, weights and, only if there is one, the offset."""
-        return self.codes, self.weights, *(() if self.offset is None else [self.offset[:, None]])
+        if self.offset is None:
+            return self.codes, self.weights
+        return self.codes, self.weights, self.offset[:, None]
 
     @cached_property
     def T(self) -> Floats:
@@ -72,7 +91,8 @@ class Objective:
 
     def on_rows(self, indices: Indices) -> Self:
         offset = None if self.offset is None else self.offset[indices]
-        design, codes = self.design.subset(indices), self.codes[indices]
+        design = self.design.subset(indices)
+        codes = self.codes[indices]
         return replace(self, design=design, codes=codes, offset=offset)
 
     def rescaled(self, scaling: Scaling) -> Self:
@@ -94,39 +114,47 @@ class Objective:
 
     def at(self, theta: Floats, with_hessian: bool = False) -> Point:
         """Evaluate in one pass. A Hessian is ordered by output, and whitened by any factor."""
-        hessian: Callable[..., Floats] | None = None
-        if with_hessian:
-            hessian = (
-                whitened_hessian(self.loss, self.T) if self._whitens_rows else self.loss.hessian
-            )
+        hessian = self._block_hessian() if with_hessian else None
         # Dask's rows may be too many to keep a state for at every point.
-        visit = partial(_block_sums, self.loss, theta, hessian, not self.design.is_lazy)
-        loss, gradient, n_wrong, n_saturated, sums, states = self.design.reduce(
-            visit, *self.row_data
-        )
+        keeps_state = not self.design.is_lazy
+        visit = partial(_block_sums, self.loss, theta, hessian, keeps_state)
+        # Blocks' results are added as plain tuples, so the sum needs its names again.
+        sums = _Sums(*self.design.reduce(visit, *self.row_data))
+        gradient = sums.gradient
         gradient += self.penalty.ridge_gradient(theta)
-        matrix = self._as_matrix(sums) if with_hessian else None
-        value = loss + self.penalty.at(theta)
-        return Point(theta, value, loss, gradient, n_wrong, n_saturated, matrix, matrix, states)
+        matrix = self._as_matrix(sums.hessian) if with_hessian else None
+        return Point(
+            theta=theta,
+            value=sums.loss + self.penalty.at(theta),
+            mean_loss=sums.loss,
+            gradient=gradient,
+            n_misclassified=sums.n_misclassified,
+            n_saturated=sums.n_saturated,
+            information=matrix,
+            curvature=matrix,
+            states=sums.states,
+        )
 
     def state(self, point: Point) -> Floats:
         """The loss's state in every row."""
         return np.concatenate(point.states) if point.states else self.by_row(point.theta, "state")
 
-    def null_model(self) -> tuple[Floats, float]:
-        """Coefficients that use no column (the best, if there is no offset), and their loss."""
-        design, contrast = self.design, self.loss.contrast
-        theta, value = np.zeros((design.width, self.n_outputs)), np.log(len(contrast))
+    def null_model(self) -> NullModel:
+        """The model with no columns: the best one, if there is no offset."""
+        design = self.design
+        contrast = self.loss.contrast
+        theta = np.zeros((design.width, self.n_outputs))
+        value = np.log(self.n_classes)
         if design.scaling.intercept:
             proportions = np.bincount(self.codes, self.weights).astype(float)
             theta[0] = np.log(proportions) @ contrast / np.square(contrast).sum(axis=0)
             value = -xlogy(proportions, proportions).sum()
         if self.offset is None:
-            return theta, value
+            return NullModel(theta, value)
         if design.scaling.intercept:
             # A few wild offsets would take the mean to where every row is saturated.
             theta[0] -= weighted_quantile(self.offset, self.weights, level=0.5, tie=SUM_ROUNDING)
-        return theta, self.at(theta).value
+        return NullModel(theta, self.at(theta).value)
 
     def by_row(self, theta: Floats, term: str) -> Floats:
         """One of the `RowTerms` of every row, by its name."""
@@ -136,6 +164,9 @@ class Objective:
     def _whitens_rows(self) -> bool:
         return self.factor is not None and bool(np.linalg.norm(self.T) > GRAM_CONDITION)
 
+    def _block_hessian(self) -> Callable[..., Floats]:
+        return whitened_hessian(self.loss, self.T) if self._whitens_rows else self.loss.hessian
+
     def _as_matrix(self, sums: Floats) -> Floats:
         if self.factor is not None and not self._whitens_rows:
             sums = self.T.T @ sums @ self.T
@@ -143,29 +174,45 @@ class Objective:
         return sums.swapaxes(1, 2).reshape(size, size)
 
 
+def rescaled_theta(theta: Floats, old: Scaling, new: Scaling) -> Floats:
+    """The design coefficients on the scaling `new` of the model that `theta` is on `old`."""
+    return new.from_caller(*old.to_caller(theta))
+
+
+class _Sums(NamedTuple):
+    """Sums over rows. `hessian` is 0, and `states` is empty, unless it was asked for."""
+
+    loss: float
+    gradient: Floats
+    n_misclassified: int
+    n_saturated: int
+    hessian: Any
+    states: list[Floats]
+
+
 def _block_sums(
     loss: Loss,
     theta: Floats,
     hessian: Callable[[Block, Floats, Floats], Floats] | None,
-    keep_state: bool,
+    keeps_state: bool,
     block: Block,
     codes: Indices,
     weights: Floats,
     offset: Floats | None = None,
-) -> tuple[float, Floats, int, int, Floats | float, list[Floats]]:
-    scores, counted = block.dot(theta), weights > 0
-    terms = own = loss.terms(scores, codes)
-    if offset is not None:
-        # Only the columns' own scores can show that they separate the classes.
-        terms = loss.terms(scores + offset, codes)
+) -> _Sums:
+    scores = block.dot(theta)
+    counted = weights > 0
+    # Only the columns' own scores can show that they separate the classes.
+    without_offset = loss.terms(scores, codes)
+    terms = without_offset if offset is None else loss.terms(scores + offset, codes)
     weighted = weights * terms.losses
-    return (
-        float(weighted.sum()),
-        block.tdot(weights[:, None] * terms.gradients),
-        int(np.count_nonzero((own.losses > _CORRECT_LOSS) & counted)),
-        int(np.count_nonzero((weighted < SATURATED_LOSS) & counted)),
-        hessian(block, terms.state, weights) if hessian else 0.0,
-        [terms.state] if keep_state else [],
+    return _Sums(
+        loss=float(weighted.sum()),
+        gradient=block.tdot(weights[:, None] * terms.gradients),
+        n_misclassified=int(np.count_nonzero((without_offset.losses > _CORRECT_LOSS) & counted)),
+        n_saturated=int(np.count_nonzero((weighted < SATURATED_LOSS) & counted)),
+        hessian=hessian(block, terms.state, weights) if hessian else 0.0,
+        states=[terms.state] if keeps_state else [],
     )
 
 

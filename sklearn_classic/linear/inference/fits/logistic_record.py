@@ -14,7 +14,7 @@ from ....core.validation.weights import is_weighted
 from ...factorization.limits import MAX_TERMS
 from ...factorization.qr import factorize
 from ...logistic.objective import Objective
-from ...logistic.records import Settings, Solution
+from ...logistic.records import Job, Settings, Solution
 from ...logistic.separation import Separation
 from ...logistic.solver import maximum_likelihood
 from ..covariances.root import raw_scores
@@ -123,7 +123,8 @@ def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separati
     and the other rows' scores tend to those of this fit. With more than two classes a row may be
     separated from only some of them, so it cannot be dropped.
     """
-    objective, design = solution.objective, solution.objective.design
+    objective = solution.objective
+    design = solution.objective.design
     if solution.separation is None:
         return solution, []
     if objective.n_outputs > 1:
@@ -139,9 +140,10 @@ def _without_separated_rows(solution: Solution) -> tuple[Solution, list[Separati
             return None
         design = design.reweighted(weights)
         start = design.scaling.from_caller(coef, intercept)
-        found = maximum_likelihood(
-            design, objective.codes, objective.loss, Settings(0.0), start, objective.offset
+        job = Job.of(
+            design, objective.codes, objective.n_classes, Settings(k=0.0), objective.offset
         )
+        found = maximum_likelihood(replace(job, start=start))
     return (found, separations) if found.result.reason == "tol" else None
 
 
@@ -149,7 +151,8 @@ def _near_supremum(
     objective: Objective, coef: Floats, intercept: float, separations: list[Separation]
 ) -> tuple[Floats, float]:
     """Go from the other rows' fit along each direction, until the rows it separates are certain."""
-    design, signs = objective.design, 2.0 * objective.codes - 1
+    design = objective.design
+    signs = 2.0 * objective.codes - 1
     offset = 0.0 if objective.offset is None else objective.offset
     # A direction may harm the rows that were removed before it, so theirs are added after it.
     for separation in reversed(separations):
