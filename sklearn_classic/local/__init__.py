@@ -11,5 +11,6 @@ from .smoother import sample, weights
 __all__ = ["LocallyWeightedClassifier", "LocallyWeightedRegressor", "LocallyWeightedRegressorCV"]
 
 # A subclass with its own `__getstate__` pickled our private classes, under their modules of 0.2.0.
-sys.modules[f"{__name__}.smoother.rows"] = sys.modules[f"{__name__}.smoother.units"] = sample
+sys.modules[f"{__name__}.smoother.rows"] = sample
+sys.modules[f"{__name__}.smoother.units"] = sample
 sys.modules[f"{__name__}.smoother.model"] = weights

@@ -16,12 +16,16 @@ from ..core.validation.weights import WEIGHTS, is_weighted, undeclared_weights_e
 from .inference.uncertainty import Estimate, Uncertainty
 from .interpolation.refinement import MOST_EXACT_ROWS
 from .neighbourhood import LocalEstimator
-from .smoother.block import Fits
 from .smoother.direct import Smoother
-from .smoother.sample import Rows, Units, distinct_rows
+from .smoother.duplicates import distinct_rows
+from .smoother.fits import Fits
+from .smoother.sample import Rows, Units
 from .smoother.weights import LocalModel
 from .surface.evaluation import Surface
 from .surface.robustness import robust_surface
+
+# On d columns each cell of a grid needs 9ᵈ fits, so a grid takes no more columns than these.
+_MOST_GRID_COLUMNS = 2
 
 
 class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
@@ -51,7 +55,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
     def _plain_state(self, state: dict[str, Any]) -> dict[str, Any]:
         """Only what the fit decided. Indexes, factorisations and residuals are found again."""
         if "_uncertainties_" in state:
-            state["_rows_"], state["_units_"] = vars(state["_rows_"]), vars(state["_units_"])
+            state["_rows_"] = vars(state["_rows_"])
+            state["_units_"] = vars(state["_units_"])
             state["_surfaces_"] = [surface.state() for surface in state["_surfaces_"]]
             uncertainty = state.pop("_uncertainties_")[0]
             state["_noise_"] = uncertainty.noise
@@ -60,12 +65,15 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_rows_" in (plain := vars(self)):
-            self._rows_, self._units_ = Rows(**plain["_rows_"]), Units(**plain["_units_"])
+        plain = vars(self)
+        if "_rows_" in plain:
+            self._rows_ = Rows(**plain["_rows_"])
+            self._units_ = Units(**plain["_units_"])
             samples = self._units_.sample(self._rows_).by_target(len(plain["_surfaces_"]))
             self._surfaces_ = list(map(Surface.from_state, samples, plain["_surfaces_"]))
             noise = self.__dict__.pop("_noise_")
-            self._set_uncertainties(noise, self.__dict__.pop("_allows_for_bias_"))
+            allows_for_bias = self.__dict__.pop("_allows_for_bias_")
+            self._set_uncertainties(noise, allows_for_bias)
 
     def _set_uncertainties(self, noise: str, allows_for_bias: bool) -> None:
         is_survey = self._weight_kind_ == "sampling" and self._rows_.precisions is not None
@@ -125,6 +133,7 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         queries = self._queries(X)
         self._require_weight_kind("The band")
         mean = self._estimate(self._uncertainties_of_mean(), queries)
+        # The band is the narrowest that holds all of these.
         held = mean.interval(level)
         allows_for_bias = self._uncertainties_[0].allows_for_bias
         if kind == "prediction":
@@ -135,8 +144,9 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
             held += own.interval(level, of_new_row=True)
         elif allows_for_bias:
             held.append(self._values(queries))
-        ends = [self._units_.restored(end) for end in (np.min(held, axis=0), np.max(held, axis=0))]
-        return self._shaped(np.stack(ends, axis=-1))
+        lower = self._units_.restored(np.min(held, axis=0))
+        upper = self._units_.restored(np.max(held, axis=0))
+        return self._shaped(np.stack([lower, upper], axis=-1))
 
     def local_slopes(self, X: Data) -> Floats:
         """Give the gradient of each row's local polynomial, in units of y for each unit of x.
@@ -150,7 +160,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         ndarray of shape (n_queries, n_features) or (n_queries, n_targets, n_features)
             Zero for `degree=0`, and in a constant column.
         """
-        queries, units = self._queries(X), self._units_
+        queries = self._queries(X)
+        units = self._units_
         parts = [s.at(queries, self._options, ["slopes"])["slopes"] for s in self._surfaces_]
         slopes = np.zeros((len(queries), len(units.y_scale), self.n_features_in_))
         slopes[..., units.columns] = np.hstack(parts) * units.y_scale[:, None] / units.length
@@ -172,21 +183,24 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         """
         check_is_fitted(self)
         self._require_weight_kind("The noise in diagnostics()")
-        trace, df, variance, loo = np.hstack(
-            [part.diagnostics(self._options) for part in self._uncertainties_]
-        )
-        _warn_of_no_freedom(df)
+        parts = [uncertainty.diagnostics(self._options) for uncertainty in self._uncertainties_]
+        residual_df = np.hstack([part.residual_df for part in parts])
+        _warn_of_no_freedom(residual_df)
+        y_scale = self._units_.y_scale
+        noise = np.hstack([part.noise for part in parts])
         if self._weight_kind_ != "sampling":
-            variance = variance * self._rows_.mean_precision
+            noise = noise * self._rows_.mean_precision
         with np.errstate(over="ignore"):
-            loo = loo * self._units_.y_scale * self._units_.y_scale
+            loo_mse = np.hstack([part.loo_mse for part in parts]) * y_scale * y_scale
         figures = {
-            "effective_df": trace,
-            "residual_df": df,
-            "residual_std": np.sqrt(variance) * self._units_.y_scale,
-            "loo_mse": loo,
+            "effective_df": np.hstack([part.effective_df for part in parts]),
+            "residual_df": residual_df,
+            "residual_std": np.sqrt(noise) * y_scale,
+            "loo_mse": loo_mse,
         }
-        return {name: float(f[0]) if self._is_vector_ else f for name, f in figures.items()}
+        if self._is_vector_:
+            return {name: float(values[0]) for name, values in figures.items()}
+        return figures
 
     def _require_weight_kind(self, purpose: str) -> None:
         if self._weight_kind_ is None:
@@ -206,7 +220,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         self._set_rows(self._distinct_rows(X, y, sample_weight))
         if self.robust_iter:
             self._refuse_two_valued_targets()
-        if self.surface == "interpolate" and (n_varying := len(self._units_.columns)) > 2:
+        n_varying = len(self._units_.columns)
+        if self.surface == "interpolate" and n_varying > _MOST_GRID_COLUMNS:
             raise ValueError(
                 f"surface='interpolate' takes one or two columns, and {n_varying} columns of X "
                 "vary. Use surface='exact'."
@@ -222,7 +237,8 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
     def _finish_fit(self) -> None:
         super()._finish_fit()
         sample = self._units_.sample(self._rows_)
-        model, options = self._model(self.span_), self._options
+        model = self._model(self.span_)
+        options = self._options
         if self.robust_iter:
             self._surfaces_ = [
                 robust_surface(part, model, self._interpolates, self.robust_iter, options)
@@ -257,8 +273,10 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
 
     @property
     def _interpolates(self) -> bool:
-        is_large = len(self._rows_.X) > MOST_EXACT_ROWS and len(self._units_.columns) <= 2
-        return self.surface == "interpolate" or (self.surface == "auto" and is_large)
+        if self.surface != "auto":
+            return self.surface == "interpolate"
+        is_large = len(self._rows_.X) > MOST_EXACT_ROWS
+        return is_large and len(self._units_.columns) <= _MOST_GRID_COLUMNS
 
     def _queries(self, X: Data) -> Floats:
         rows = self._checked_rows(X)
@@ -266,10 +284,16 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
 
     def _predictions(self, values: Floats) -> Floats:
         """Fitted values as `predict` returns them."""
-        values, y = self._units_.restored(values), self._rows_.y
-        low, high = y.min(axis=0), y.max(axis=0)
+        values = self._units_.restored(values)
+        self._warn_of_wild_values(values)
+        return self._shaped(values)
+
+    def _warn_of_wild_values(self, values: Floats) -> None:
+        low = self._rows_.y.min(axis=0)
+        high = self._rows_.y.max(axis=0)
         with np.errstate(over="ignore"):
-            is_wild = np.maximum(values.max(axis=0) - high, low - values.min(axis=0)) > high - low
+            overshoot = np.maximum(values.max(axis=0) - high, low - values.min(axis=0))
+            is_wild = overshoot > high - low
         if is_wild.any():
             has_ridge = self._surfaces_[0].model.has_ridge
             cure = f"{'A larger k' if has_ridge else 'A ridge such as k=0.003'} restrains it."
@@ -277,7 +301,6 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
                 "A prediction lies further outside the range of y than that range is wide: the "
                 f"local polynomial extrapolates there. {cure}"
             )
-        return self._shaped(values)
 
     def _shaped(self, values: Floats) -> Floats:
         return values[:, 0] if self._is_vector_ else values
@@ -293,7 +316,7 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
     ) -> Estimate:
         """The estimates of all targets, side by side."""
         parts = [part.at(queries, self._options, of_new_row) for part in uncertainties]
-        estimate = Estimate(*map(np.hstack, zip(*parts, strict=True)))
+        estimate = Estimate.side_by_side(parts)
         _warn_of_no_freedom(estimate.df)
         return estimate
 

@@ -12,12 +12,13 @@ from ..core.arrays import Data, Floats, Matrix
 from ..core.classifier import Classifier, logistic_log_probabilities, logistic_probabilities
 from ..core.reporting import warn
 from ..core.validation.labels import check_labels
-from .bandwidth.default import default_logistic_tau
+from .bandwidth.default import Neighbourhood, default_logistic_tau
 from .neighbourhood import GivenNeighbourhood
-from .smoother.block import Fits
 from .smoother.direct import RunOptions
+from .smoother.duplicates import distinct_rows
+from .smoother.fits import Fits
 from .smoother.logistic import LogisticSmoother
-from .smoother.sample import Rows, Sample, Units, distinct_rows
+from .smoother.sample import Rows, Sample, Units
 from .smoother.weights import LocalModel
 
 
@@ -134,12 +135,14 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
     def _keep_rows(self, X: Floats, y: Data, sample_weight: Data) -> None:
         labels = check_labels(y, len(X), sample_weight, self.class_weight)
         self.classes_ = labels.classes
+        # Two classes need only one fit, of the second.
         fitted_classes = [1] if len(labels.classes) == 2 else np.arange(len(labels.classes))
-        self._set_rows(distinct_rows(X, labels.codes[:, None] == fitted_classes, labels.weights))
+        indicators = labels.codes[:, None] == fitted_classes
+        self._set_rows(distinct_rows(X, indicators, labels.weights))
 
-    def _default_neighbourhood(self, options: RunOptions) -> tuple[Floats, None]:
-        tau = default_logistic_tau(self._sample(self._units_), self._model(), options)
-        return self._tau_from(tau), None
+    def _default_neighbourhood(self, options: RunOptions) -> Neighbourhood:
+        sample = self._sample(self._units_)
+        return Neighbourhood(tau=default_logistic_tau(sample, self._model(), options))
 
     def _finish_fit(self) -> None:
         super()._finish_fit()
@@ -149,6 +152,7 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
         return LogisticSmoother(self._sample(units), model)
 
     def _sample(self, units: Units) -> Sample:
+        """The rows in these units, but with their targets still 0 and 1."""
         return replace(units.sample(self._rows_), targets=self._rows_.y)
 
     def _map_rows(self, function: Callable[[Any, Matrix], Any], X: Data) -> Data:
@@ -165,7 +169,8 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
 
     def _response(self, fits: Fits) -> Floats:
         """The log-odds; or for several classes log-probabilities, which a softmax normalises."""
-        if n_failed := np.count_nonzero(fits["converged"] == 0):
+        n_failed = np.count_nonzero(fits["converged"] == 0)
+        if n_failed:
             warn(
                 f"{type(self).__name__} did not converge at {n_failed:,} of {len(fits):,} queries: "
                 "the rows around them are separated by class, or too few to determine a fit. "
@@ -177,12 +182,15 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
 
     def _plain_state(self, state: dict[str, Any]) -> dict[str, Any]:
         if isinstance(state.get("_smoother_"), LogisticSmoother):
-            state["_rows_"], state["_units_"] = vars(state["_rows_"]), vars(state["_units_"])
+            state["_rows_"] = vars(state["_rows_"])
+            state["_units_"] = vars(state["_units_"])
             state["_smoother_"] = vars(state["_smoother_"].model)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_smoother_" in (plain := vars(self)):
-            self._rows_, self._units_ = Rows(**plain["_rows_"]), Units(**plain["_units_"])
+        plain = vars(self)
+        if "_smoother_" in plain:
+            self._rows_ = Rows(**plain["_rows_"])
+            self._units_ = Units(**plain["_units_"])
             self._smoother_ = self._smoother(self._units_, LocalModel(**plain["_smoother_"]))

@@ -1,5 +1,6 @@
 """Locally weighted regression that chooses its neighbourhood by leave-one-out error."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +23,14 @@ from .smoother.sample import Rows
 
 # Either {"tau": …} or {"span": …}.
 Candidate = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """A candidate, and its leave-one-out error in the sample's units."""
+
+    params: Candidate
+    error: LeaveOneOut
 
 
 class LocallyWeightedRegressorCV(LocalRegressor):
@@ -154,6 +163,7 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         -------
         self
         """
+        # 1. Keep the rows. Those that are scored are merged only within a group.
         X = check_features(self, X, reset=True)
         self._keep_rows(X, y, sample_weight)
         self._set_defaults()
@@ -161,25 +171,29 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         if groups is not None:
             targets = check_targets(y, len(X), multi_output=True)
             rows = self._distinct_rows(X, targets, sample_weight, check_groups(groups, len(X)))
-        if (n_left_out := _count_left_out(rows)) < 2:
+        n_left_out = _count_left_out(rows)
+        if n_left_out < 2:
             what = "X has only 1 sample" if groups is None else "groups has only one"
             raise ValueError(f"Cross-validation needs two distinct rows or groups, and {what}.")
+
+        # 2. Score the candidates that were given, or search for some.
         listed = self._listed_candidates()
         with ProgressBar(self.verbose, "Leave-one-out", len(listed) or None, unit="fit") as bar:
             if listed:
-                candidates, reason = listed, "candidates"
-                scores = [self._score(rows, bar, **candidate) for candidate in listed]
+                tried = [self._score(candidate, rows, bar) for candidate in listed]
+                reason = "candidates"
             else:
-                candidates, scores, reason = self._search(rows, bar)
+                tried, reason = self._search(rows, bar)
 
-        self.cv_results_ = _results(candidates, scores, n_left_out, self._units_.y_scale.max())
+        # 3. Fit with the best.
+        self.cv_results_ = _results(tried, n_left_out, self._units_.y_scale.max())
         index = np.argmin(self.cv_results_["rank_test_score"])
-        self.best_params_ = dict(candidates[index])
+        self.best_params_ = dict(tried[index].params)
         self.best_score_ = float(self.cv_results_["mean_test_score"][index])
         self.tau_ = self.best_params_.get("tau")
         self.span_ = self.best_params_.get("span")
         advice = "the search for tau ran out of steps. Pass taus, or use fewer columns."
-        record_stop(self, len(candidates), reason, advice if reason == "max_iter" else None)
+        record_stop(self, len(tried), reason, advice if reason == "max_iter" else None)
         self._finish_fit()
         return self
 
@@ -195,39 +209,32 @@ class LocallyWeightedRegressorCV(LocalRegressor):
         return self._units_.y_scale / self._units_.y_scale.max()
 
     def _score(
-        self,
-        rows: Rows,
-        bar: ProgressBar,
-        tau: Any = None,
-        span: float | None = None,
-        gradient: bool = False,
-    ) -> LeaveOneOut:
-        smoother = Smoother(self._units_for(tau, span).sample(rows), self._model(span))
+        self, candidate: Candidate, rows: Rows, bar: ProgressBar, gradient: bool = False
+    ) -> _Scored:
+        span = candidate.get("span")
+        units = self._units_for(candidate.get("tau"), span)
+        smoother = Smoother(units.sample(rows), self._model(span))
         each = np.arange(len(rows.X))
-        score = leave_one_out(
-            smoother, each, self._target_scales, RunOptions(self.n_jobs), gradient
-        )
+        options = RunOptions(self.n_jobs)
+        error = leave_one_out(smoother, each, self._target_scales, options, gradient)
         bar.update()
-        return score
+        return _Scored(candidate, error)
 
-    def _search(
-        self, rows: Rows, bar: ProgressBar
-    ) -> tuple[list[Candidate], list[LeaveOneOut], str]:
-        candidates: list[Candidate] = []
-        scores = []
+    def _search(self, rows: Rows, bar: ProgressBar) -> tuple[list[_Scored], str]:
+        """Each tau that the gradient search tried, and the best span; and why the search ended."""
+        tried = []
 
         def score(bandwidths: float | Floats, gradient: bool) -> LeaveOneOut:
-            tau = self._tau_from(bandwidths)
-            candidates.append({"tau": tau})
-            scores.append(self._score(rows, bar, tau, gradient=gradient))
-            return scores[-1]
+            scored = self._score({"tau": self._tau_from(bandwidths)}, rows, bar, gradient)
+            tried.append(scored)
+            return scored.error
 
-        sample, options = self._units_.sample(rows), RunOptions(self.n_jobs)
+        sample = self._units_.sample(rows)
+        options = RunOptions(self.n_jobs)
         converged = search_bandwidths(score, sample, self._model(), self._target_scales, options)
         span = default_span(sample, self._model(), options)
-        candidates.append({"span": span})
-        scores.append(self._score(rows, bar, span=span))
-        return candidates, scores, "tol" if converged else "max_iter"
+        tried.append(self._score({"span": span}, rows, bar))
+        return tried, "tol" if converged else "max_iter"
 
 
 def _count_left_out(rows: Rows) -> float:
@@ -237,11 +244,11 @@ def _count_left_out(rows: Rows) -> float:
     return len(rows.X) if rows.observations is None else (rows.counts / rows.observations).sum()
 
 
-def _results(
-    candidates: list[Candidate], scores: list[LeaveOneOut], count: float, y_scale: float
-) -> dict[str, Any]:
-    """Ranked in the sample's units, in which no error overflows."""
-    means, deviations = np.array([(score.mean, score.deviation) for score in scores]).T
+def _results(tried: list[_Scored], count: float, y_scale: float) -> dict[str, Any]:
+    """`cv_results_`. The ranks are found in the sample's units, in which no error overflows."""
+    candidates = [scored.params for scored in tried]
+    means = np.array([scored.error.mean for scored in tried])
+    deviations = np.array([scored.error.deviation for scored in tried])
     # Where both kinds were tried, each candidate has None in the column of the other kind.
     blanks = dict.fromkeys(name for candidate in candidates for name in candidate)
     results = cv_results(

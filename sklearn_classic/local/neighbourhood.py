@@ -26,7 +26,9 @@ _DEFAULT_RIDGE = 0.003
 
 
 class LocalEstimator(Estimator):
-    """A subclass's `fit` calls `_set_rows` and `_set_defaults`, sets `tau_` and `span_`, and calls
+    """An estimator that keeps its rows, and fits around each query.
+
+    A subclass's `fit` calls `_set_rows` and `_set_defaults`, sets `tau_` and `span_`, and calls
     `_finish_fit`.
     """
 
@@ -62,7 +64,8 @@ class LocalEstimator(Estimator):
 
     def _set_rows(self, rows: Rows) -> None:
         n_columns = rows.X.shape[1]
-        if (n_terms := count_terms(n_columns, self.degree)) > _MOST_TERMS:
+        n_terms = count_terms(n_columns, self.degree)
+        if n_terms > _MOST_TERMS:
             raise ValueError(
                 f"degree={self.degree} on {n_columns} columns makes a local model of {n_terms:,} "
                 f"coefficients, and the limit is {_MOST_TERMS}. Lower degree, or use fewer "
@@ -99,17 +102,24 @@ class LocalEstimator(Estimator):
 
     def _tau_from(self, bandwidths: float | Floats) -> Floats:
         """Relative bandwidths as a tau. That of a constant column is 1, and has no effect."""
-        tau, units = np.ones(self.n_features_in_), self._units_
-        tau[units.columns] = np.where(np.isinf(units.scale), 1, bandwidths * units.length)
+        units = self._units_
+        tau = np.ones(self.n_features_in_)
+        if not units.is_constant:
+            tau[units.columns] = bandwidths * units.length
         return tau
 
-    def _units_for(self, tau: float | Floats | None, span: float | None = None) -> Units:
-        """The units of this neighbourhood; with neither, those that the model has now."""
-        if span is not None and self._is_bandwidth_given and self.scaling != "std":
-            tau = trimmed_deviations(self._rows_) if self.scaling else 1.0
-        if tau is None:
+    def _units_for(self, tau: float | Floats | None, span: float | None) -> Units:
+        """The units in which this neighbourhood measures distances."""
+        if span is None:
+            lengths = tau
+        elif not self._is_bandwidth_given or self.scaling == "std":
             return self._units_
-        return self._units_.with_lengths(np.broadcast_to(tau, self.n_features_in_))
+        elif self.scaling == "trimmed":
+            lengths = trimmed_deviations(self._rows_)
+        else:
+            lengths = 1.0
+        assert lengths is not None
+        return self._units_.with_lengths(np.broadcast_to(lengths, self.n_features_in_))
 
     def _model(self, span: float | None = None) -> LocalModel:
         return LocalModel(int(self.degree), span, self._rows_.unit, self.k_)
@@ -129,7 +139,7 @@ class LocalEstimator(Estimator):
 class GivenNeighbourhood(LocalEstimator):
     """A local estimator that takes a `tau`, a `span` or neither.
 
-    Subclasses have `_keep_rows`, and `_default_neighbourhood` to give `tau_` and `span_`.
+    Subclasses have `_keep_rows`, and `_default_neighbourhood` to choose a relative tau or a span.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -172,10 +182,14 @@ class GivenNeighbourhood(LocalEstimator):
 
     def _choose_neighbourhood(self) -> None:
         self._set_defaults()
-        self.tau_ = self.span_ = None
+        self.tau_ = None
+        self.span_ = None
         if self.span is not None:
             self.span_ = float(self.span)
         elif self.tau is not None:
             self.tau_ = self._checked_tau("tau", self.tau)
         else:
-            self.tau_, self.span_ = self._default_neighbourhood(RunOptions(self.n_jobs))
+            chosen = self._default_neighbourhood(RunOptions(self.n_jobs))
+            self.span_ = chosen.span
+            if chosen.tau is not None:
+                self.tau_ = self._tau_from(chosen.tau)

@@ -2,9 +2,9 @@
 
 from typing import ClassVar
 
-from ..core.arrays import Data, Floats
+from ..core.arrays import Data
 from ..core.validation.parameters import Rule
-from .bandwidth.default import default_neighbourhood
+from .bandwidth.default import Neighbourhood, default_neighbourhood
 from .base import LocalRegressor
 from .neighbourhood import GivenNeighbourhood
 from .smoother.direct import RunOptions
@@ -122,7 +122,7 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         self.tau = tau
         self.span = span
 
-    def _default_neighbourhood(self, options: RunOptions) -> tuple[Floats | None, float | None]:
+    def _default_neighbourhood(self, options: RunOptions) -> Neighbourhood:
         sample = self._units_.sample(self._rows_)
-        tau, span = default_neighbourhood(sample, self._model(), self.robust_iter > 0, options)
-        return None if tau is None else self._tau_from(tau), span
+        is_robust = self.robust_iter > 0
+        return default_neighbourhood(sample, self._model(), is_robust, options)

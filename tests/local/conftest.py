@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sklearn_classic.local.smoother import direct
-from sklearn_classic.local.smoother.block import empty_fits
+from sklearn_classic.local.smoother.fits import empty_fits
 
 
 @pytest.fixture(params=["both solvers", "SVD alone"])

@@ -57,7 +57,12 @@ def test_neighbours_are_found_once_and_moments_once_for_all_ridges(name, values,
 
     def count(owner, function):
         real = getattr(owner, function)
-        monkeypatch.setattr(owner, function, lambda *a: calls.append(function) or real(*a))
+
+        def counting(*args, **kwargs):
+            calls.append(function)
+            return real(*args, **kwargs)
+
+        monkeypatch.setattr(owner, function, counting)
 
     count(direct, "local_moments")
     count(TreeIndex, "nearest")

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_classic import LocallyWeightedRegressor
 from sklearn_classic.local.interpolation.quadrature import compressed
-from sklearn_classic.local.smoother.block import empty_fits
 from sklearn_classic.local.smoother.direct import RunOptions, Smoother
+from sklearn_classic.local.smoother.fits import empty_fits
 from sklearn_classic.local.smoother.sample import Sample
 from sklearn_classic.local.smoother.weights import LocalModel
 

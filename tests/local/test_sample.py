@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from sklearn_classic.local.smoother.sample import distinct_rows
+from sklearn_classic.local.smoother.duplicates import distinct_rows
 
 CLOSE = [sign * x for sign in (1, -1) for x in (0.0, 5e-324, 1.0, 1 + 2e-16, 1 + 4e-16, 1.7e308)]
 

@@ -38,18 +38,30 @@ def leave_one_out(
     fits = smoother.leaving_out(rows, options, ["tau_gradient"] if gradient else [])
     errors = (fits["value"] - sample.targets) * target_scales
     weights = sample.prior_weights / sample.prior_weights.sum()
-    losses, loss_slopes = np.square(errors).mean(axis=1), weights
+    losses = np.square(errors).mean(axis=1)
+    # The derivative of the mean in each row's squared error.
+    loss_slopes = weights
     if cauchy_scale:
         loss_slopes = weights / (1 + losses / cauchy_scale)
         losses = cauchy_scale * np.log1p(losses / cauchy_scale)
-    mean, slope = float(weights @ losses), None
+    mean = float(weights @ losses)
+
+    tau_gradient = None
     if gradient:
         error_slopes = 2 * errors * target_scales / len(target_scales)
-        slope = np.einsum("q,qt,qtd->d", loss_slopes, error_slopes, fits["tau_gradient"])
+        tau_gradient = np.einsum("q,qt,qtd->d", loss_slopes, error_slopes, fits["tau_gradient"])
+
     if sample.groups is not None:
-        groups = np.unique(sample.groups, return_inverse=True)[1]
-        losses = (np.bincount(groups, weights * losses) / np.bincount(groups, weights))[groups]
-    return LeaveOneOut(mean, float(np.sqrt(weights @ (losses - mean) ** 2)), slope)
+        losses = _group_means(losses, weights, sample.groups)
+    deviation = float(np.sqrt(weights @ (losses - mean) ** 2))
+    return LeaveOneOut(mean, deviation, tau_gradient)
+
+
+def _group_means(values: Floats, weights: Floats, groups: Indices) -> Floats:
+    """For each row, the weighted mean of its group's values."""
+    _, codes = np.unique(groups, return_inverse=True)
+    means = np.bincount(codes, weights * values) / np.bincount(codes, weights)
+    return means[codes]
 
 
 def leave_one_out_log_loss(smoother: LogisticSmoother, rows: Indices, options: RunOptions) -> float:

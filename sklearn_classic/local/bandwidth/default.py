@@ -12,16 +12,27 @@ from scipy.spatial import KDTree
 
 from ...core.arrays import Floats, Indices
 from ...core.units import column_units
-from ..smoother import ACCURACY
 from ..smoother.direct import RunOptions, Smoother
 from ..smoother.logistic import LogisticSmoother
 from ..smoother.polynomial import count_terms
 from ..smoother.sample import Rows, Sample
+from ..smoother.tolerances import FIT_TOLERANCE
 from ..smoother.weights import LocalModel
 from ..surface.robustness import CUTOFF
 from .criterion import ZERO_ERROR, leave_one_out, leave_one_out_log_loss
-from .scan import BANDWIDTHS, MOST_ROWS, descend, scan, shrinkage, subsample, widest_of_best
+from .scan import (
+    BANDWIDTHS,
+    MOST_ROWS,
+    descend,
+    has_one_group,
+    scan,
+    shrinkage,
+    subsample,
+    widest_of_best,
+)
 
+# With fewer rows, one is left out and one remains, and every bandwidth has the same error.
+_FEWEST_ROWS = 3
 # The scan tries many more sizes than the refinement, so it leaves out fewer rows.
 _SCANNED_ROWS = MOST_ROWS // 4
 # The scan's tau is refined among these multiples of it.
@@ -43,6 +54,14 @@ _MOST_OPERATIONS = 2 * 10**10
 _FEWEST_LEFT_OUT = 150
 # An error of this size in the log-odds hardly moves the choice, and saves Newton's last steps.
 _ROUGH_LOG_ODDS = 0.1
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Gaussian weights of bandwidth `tau`, or tricube weights with a `span`. The other is None."""
+
+    tau: float | None = None
+    span: float | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +118,8 @@ class _Trial:
     def _best(self, error: Callable[[int, float], float], sizes: Floats, nearby: Floats) -> _Choice:
         """Scan these sizes, and refine the best among its `nearby` multiples."""
         error = cache(error)
-        rough = widest_of_best(scan(partial(error, min(len(self.order), _SCANNED_ROWS)), sizes))
+        n_scanned = min(len(self.order), _SCANNED_ROWS)
+        rough = widest_of_best(scan(partial(error, n_scanned), sizes))
         tried = {near: error(len(self.order), near) for near in rough * nearby}
         size = widest_of_best(tried)
         return _Choice(size, tried[size])
@@ -124,35 +144,35 @@ def default_lengths(rows: Rows) -> Floats:
 
 def default_neighbourhood(
     sample: Sample, model: LocalModel, robust: bool, options: RunOptions
-) -> tuple[float | None, float | None]:
-    """A relative tau and None, or None and a span: whichever has the lower squared error."""
-    if len(sample) < 3:
-        return 1.0, None
+) -> Neighbourhood:
+    """A relative tau or a span: whichever has the lower squared error."""
+    if len(sample) < _FEWEST_ROWS:
+        return Neighbourhood(tau=1.0)
     trial = _Trial.of(sample, model, options, robust)
     tau = trial.best_tau()
     span = trial.best_span()
-    if span.error + ZERO_ERROR < tau.error * (1 - ACCURACY):
-        return None, _span_for_all_rows(span.size, trial, sample)
-    return tau.size * shrinkage(trial.some, sample, model.degree), None
+    if span.error + ZERO_ERROR < tau.error * (1 - FIT_TOLERANCE):
+        return Neighbourhood(span=_span_for_all_rows(span.size, trial, sample))
+    return Neighbourhood(tau=tau.size * shrinkage(trial.some, sample, model.degree))
 
 
 def default_span(sample: Sample, model: LocalModel, options: RunOptions) -> float:
     """The span of least squared error."""
     trial = _Trial.of(sample, model, options)
-    groups = trial.some.groups
-    if groups is not None and np.ptp(groups) == 0:
-        return 1.0  # Leaving out the one group that was drawn leaves nothing to fit.
+    if has_one_group(trial.some):
+        return 1.0
     return _span_for_all_rows(trial.best_span().size, trial, sample)
 
 
 def default_logistic_tau(sample: Sample, model: LocalModel, options: RunOptions) -> float:
     """The relative tau of least log-loss, for targets that are class indicators."""
-    if len(sample) < 3:
+    if len(sample) < _FEWEST_ROWS:
         return 1.0
     trial = _Trial.of(sample, model, options)
     n_rows = len(trial.order)
     # Least squares is many times cheaper, so it does the scan. Log-loss wants a wider tau.
-    start = 2 * widest_of_best(scan(partial(trial.tau_error, min(n_rows, _SCANNED_ROWS))))
+    squared_error = partial(trial.tau_error, min(n_rows, _SCANNED_ROWS))
+    start = 2 * widest_of_best(scan(squared_error))
     n_fits = np.clip(_FITS_PER_ROW * n_rows, _FEWEST_FITS, _MOST_FITS)
     n_left_out = min(n_rows, max(int(n_fits / sample.targets.shape[1]), _FEWEST_LOGISTIC_ROWS))
 
@@ -172,6 +192,7 @@ def _span_for_all_rows(span: float, trial: _Trial, sample: Sample) -> float:
 def _without_outliers(sample: Sample) -> Sample:
     """Drop rows far from the median of their neighbours. Squared errors would see nothing else."""
     _, nearest = KDTree(sample.points).query(sample.points, min(_NEIGHBOURS, len(sample)))
-    errors = np.abs(sample.targets - np.median(sample.targets[nearest[:, 1:]], axis=1))
+    others = nearest[:, 1:]  # A row is its own nearest.
+    errors = np.abs(sample.targets - np.median(sample.targets[others], axis=1))
     is_kept = (errors <= CUTOFF * np.median(errors, axis=0)).all(axis=1)
-    return sample[is_kept] if is_kept.sum() >= 3 else sample
+    return sample[is_kept] if is_kept.sum() >= _FEWEST_ROWS else sample

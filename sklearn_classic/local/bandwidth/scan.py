@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from ...core.arrays import Floats
-from ..smoother import ACCURACY
 from ..smoother.sample import Sample
+from ..smoother.tolerances import FIT_TOLERANCE
 from .criterion import ZERO_ERROR
 
 # Leaving out each of this many rows takes about a tenth of a second. The cost grows as its square.
@@ -25,10 +25,11 @@ def scan(error: Callable[[float], float], bandwidths: Floats = BANDWIDTHS) -> di
     tried: dict[float, float] = {}
     previous = np.inf
     for bandwidth in bandwidths:
-        tried[bandwidth] = latest = error(bandwidth)
+        latest = error(bandwidth)
+        tried[bandwidth] = latest
         # A tie among bandwidths narrower than the columns means that each fit sees only its nearest
         # rows, so a narrower one changes nothing.
-        is_stuck = bandwidth < 1 and abs(latest - previous) <= ACCURACY * latest
+        is_stuck = bandwidth < 1 and abs(latest - previous) <= FIT_TOLERANCE * latest
         if latest > _GIVE_UP * min(tried.values()) or latest < ZERO_ERROR or is_stuck:
             break
         previous = latest
@@ -56,7 +57,7 @@ def descend(error: Callable[[float], float], start: float) -> float:
 
 def widest_of_best(tried: dict[float, float]) -> float:
     """The widest of the bandwidths that tie for the least error."""
-    tie = min(tried.values()) * (1 + ACCURACY) + ZERO_ERROR
+    tie = min(tried.values()) * (1 + FIT_TOLERANCE) + ZERO_ERROR
     return float(max(bandwidth for bandwidth, error in tried.items() if error <= tie))
 
 
@@ -65,7 +66,16 @@ def subsample(sample: Sample, random: np.random.Generator, size: int) -> Sample:
     return sample[np.sort(random.permutation(len(sample))[:size])]
 
 
+def has_one_group(sample: Sample) -> bool:
+    """Whether leaving out a group would leave nothing to fit, as it may in a subsample."""
+    return sample.groups is not None and bool(np.ptp(sample.groups) == 0)
+
+
 def shrinkage(some: Sample, sample: Sample, degree: int) -> float:
-    """The factor by which, in theory, the best bandwidth shrinks from some rows to all."""
-    rate = 1 / (sample.points.shape[1] + (8 if degree == 2 else 4))
+    """The factor by which, in theory, the best bandwidth shrinks from some rows to all.
+
+    On d columns the variance goes as 1 / (n·hᵈ), and the bias as h², or h⁴ for a parabola.
+    """
+    bias_order = 4 if degree == 2 else 2
+    rate = 1 / (sample.points.shape[1] + 2 * bias_order)
     return (len(some) / len(sample)) ** rate

@@ -1,9 +1,8 @@
 """One bandwidth for each column: L-BFGS-B on the leave-one-out error, with restarts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,7 +12,7 @@ from ..smoother.direct import RunOptions, Smoother
 from ..smoother.sample import Sample
 from ..smoother.weights import LocalModel
 from .criterion import ZERO_ERROR, LeaveOneOut, leave_one_out
-from .scan import MOST_ROWS, scan, shrinkage, subsample, widest_of_best
+from .scan import MOST_ROWS, has_one_group, scan, shrinkage, subsample, widest_of_best
 
 # Outside these bounds a column is already matched exactly, or fitted globally.
 _BOUNDS = (1e-6, 1e4)
@@ -29,13 +28,20 @@ _ROUGH_FTOL = 1e-3
 # The log error curves by about the inverse of this in a log bandwidth. Scaled by it, the first step
 # of L-BFGS-B, which is the gradient itself, has about the right length.
 _FIRST_STEP = 5.0
-# Descents take tens of steps. A line search that needs more trials than these has met a kink.
-_MAX_ITER, _MAX_LINE_SEARCH = 200, 10
-# A restart makes a column this many times wider or narrower, and must gain this many ftol.
-_RESTART_FACTOR, _RESTART_GAIN = 4.0, 10
+# Descents take tens of steps.
+_MAX_ITER = 200
+# A line search that needs more trials than these has met a kink.
+_MAX_LINE_SEARCH = 10
+# A restart makes a column this many times wider or narrower.
+_RESTART_FACTOR = 4.0
+# It is taken if it gains this many times ftol.
+_RESTART_GAIN = 10
 
-# Given one bandwidth or one for each column, and whether the gradient is wanted.
-Score = Callable[[float | Floats, bool], LeaveOneOut]
+
+class Score(Protocol):
+    """The leave-one-out error of one bandwidth, or of one for each column."""
+
+    def __call__(self, bandwidths: float | Floats, gradient: bool) -> LeaveOneOut: ...
 
 
 @dataclass(frozen=True)
@@ -54,24 +60,30 @@ def search_bandwidths(
     """
     n_columns = sample.points.shape[1]
     some = subsample(sample, np.random.default_rng(0), MOST_ROWS // 2)
-    if len(sample) <= MOST_ROWS or (some.groups is not None and np.ptp(some.groups) == 0):
+    if len(sample) <= MOST_ROWS or has_one_group(some):
         return _minimize_with_restarts(score, n_columns).converged
+
     # The wild errors of a few isolated rows would make the error jagged, and choose the minimum.
     cauchy_scale = float(np.var(some.targets * target_scales, axis=0).mean())
 
-    def rough_score(of: Sample, rows: Indices, bandwidths: Any, gradient: bool) -> LeaveOneOut:
+    def rough_score(
+        of: Sample, rows: Indices, bandwidths: float | Floats, gradient: bool
+    ) -> LeaveOneOut:
         smoother = Smoother(replace(of, points=of.points / bandwidths), model)
         return leave_one_out(smoother, rows, target_scales, options, gradient, cauchy_scale)
 
+    # 1. Find the minimum on the subsample, and scale it to all rows.
     on_some = partial(rough_score, some, np.arange(len(some)))
     start = _minimize_with_restarts(on_some, n_columns, _ROUGH_FTOL).bandwidths
     start = start * shrinkage(some, sample, model.degree)
+
+    # 2. Descend from there on all rows: leaving out each, or with very many only some.
     if len(sample) <= 2 * MOST_ROWS:
         return _minimize(score, start, _FTOL).converged
     rows = np.random.default_rng(1).permutation(len(sample))[:_REFINED_ROWS]
     refined = _minimize(partial(rough_score, sample, rows), start, _ROUGH_FTOL, _FIRST_STEP)
     for widening in _WIDENINGS:
-        score(widening * refined.bandwidths, False)
+        score(widening * refined.bandwidths, gradient=False)
     return refined.converged
 
 
@@ -80,10 +92,10 @@ def _minimize_with_restarts(score: Score, n_columns: int, ftol: float = _FTOL) -
 
     One isolated row can raise a barrier in the error, which a gradient would never cross.
     """
-    tried = scan(lambda bandwidth: score(bandwidth, False).mean)
+    tried = scan(lambda bandwidth: score(bandwidth, gradient=False).mean)
     start = np.full(n_columns, widest_of_best(tried))
     if min(tried.values()) < ZERO_ERROR:
-        return _Minimum(start, 0.0, True)
+        return _Minimum(start, error=0.0, converged=True)
     # The last restart widens all columns. Under a ridge, a fit that is nearly the nearest row's y
     # is not wild, and has a minimum of its own.
     directions = np.vstack([np.eye(n_columns), -np.eye(n_columns), np.ones(n_columns)])
@@ -93,8 +105,9 @@ def _minimize_with_restarts(score: Score, n_columns: int, ftol: float = _FTOL) -
         if n_columns == 1:
             return minimum
         restarts = np.clip(minimum.bandwidths * factors, *_BOUNDS)
-        errors = [score(restart, False).mean for restart in restarts]
-        if not min(errors) + ZERO_ERROR < minimum.error * (1 - _RESTART_GAIN * ftol):
+        errors = [score(restart, gradient=False).mean for restart in restarts]
+        has_gained = min(errors) + ZERO_ERROR < minimum.error * (1 - _RESTART_GAIN * ftol)
+        if not has_gained:
             return minimum
         start = restarts[np.argmin(errors)]
 
@@ -103,7 +116,7 @@ def _minimize(score: Score, start: Floats, ftol: float, scale: float = 1.0) -> _
     """L-BFGS on the logarithms of the error and the bandwidths."""
 
     def objective(logs: Floats) -> tuple[float, Floats]:
-        result = score(np.exp(logs), True)
+        result = score(np.exp(logs), gradient=True)
         assert result.gradient is not None
         loss = result.mean + ZERO_ERROR
         return scale * np.log(loss), scale * result.gradient / loss
@@ -116,4 +129,8 @@ def _minimize(score: Score, start: Floats, ftol: float, scale: float = 1.0) -> _
         bounds=[np.log(_BOUNDS)] * len(start),
         options={"maxiter": _MAX_ITER, "ftol": ftol, "maxls": _MAX_LINE_SEARCH},
     )
-    return _Minimum(np.exp(result.x), float(np.exp(result.fun / scale)), result.nit < _MAX_ITER)
+    return _Minimum(
+        bandwidths=np.exp(result.x),
+        error=float(np.exp(result.fun / scale)),
+        converged=result.nit < _MAX_ITER,
+    )

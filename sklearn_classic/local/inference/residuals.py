@@ -10,7 +10,7 @@ A survey weight says nothing of its row's noise, so there the residual stays as 
 from dataclasses import dataclass
 
 from ...core.arrays import Floats
-from ..smoother import ACCURACY
+from ..smoother.tolerances import FIT_TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -32,4 +32,4 @@ class Residuals:
         """The residual degrees of freedom, n − 2·tr L + tr LᵀL."""
         total = float(self.counts @ self.row_df)
         # A total within the fits' own error means that the surface goes through its rows.
-        return total if total > ACCURACY * self.counts.sum() else 0.0
+        return total if total > FIT_TOLERANCE * self.counts.sum() else 0.0

@@ -7,13 +7,13 @@ as Σ lᵢ² times a mean of the σᵢ², in which each row has the square of it
 So the errors hold even if the heavy rows are the noisy ones.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from ...core.arrays import Floats
-from ..smoother.block import Fields
 from ..smoother.direct import RunOptions
 from ..surface.evaluation import Surface
 from .bias import less_biased_models
@@ -26,8 +26,11 @@ _HIGH_LEVERAGE = 0.5
 # its band would be many times too wide.
 _LEAST_FREEDOM = 1 / 3
 
+_VarianceField = Literal["variance", "squared_norm"]
 
-class Estimate(NamedTuple):
+
+@dataclass(frozen=True)
+class Estimate:
     """Arrays (q, t): a fit's `value`, its `variance` for unit noise, σ², and the df of σ²."""
 
     value: Floats
@@ -35,11 +38,32 @@ class Estimate(NamedTuple):
     noise: Floats
     df: Floats
 
+    @classmethod
+    def side_by_side(cls, parts: list[Self]) -> Self:
+        """One estimate for the targets of all parts."""
+        return cls(
+            value=np.hstack([part.value for part in parts]),
+            variance=np.hstack([part.variance for part in parts]),
+            noise=np.hstack([part.noise for part in parts]),
+            df=np.hstack([part.df for part in parts]),
+        )
+
     def interval(self, level: float, of_new_row: bool = False) -> list[Floats]:
         """The ends of Student's interval for the mean of y, or for a new observation."""
-        std = np.sqrt((self.variance + of_new_row) * self.noise)
+        variance = self.variance + 1 if of_new_row else self.variance
+        std = np.sqrt(variance * self.noise)
         half = stdtrit(np.maximum(self.df, 1), (1 + level) / 2) * std
         return [self.value - half, self.value + half]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """For each target: tr L, the residual df, σ², and the mean squared leave-one-out error."""
+
+    effective_df: Floats
+    residual_df: Floats
+    noise: Floats
+    loo_mse: Floats
 
 
 class Uncertainty:
@@ -64,21 +88,22 @@ class Uncertainty:
     def residuals(self, options: RunOptions) -> Residuals:
         if self._residuals is None:
             sample = self.surface.sample
-            norm: Fields = ["variance" if sample.precisions is None else "squared_norm"]
-            fits = self.surface.at(sample.points, options, [*norm, "leverage"])
+            # ‖Lᵢ‖², which without precisions is the variance too.
+            norm: _VarianceField = "variance" if sample.precisions is None else "squared_norm"
+            fits = self.surface.at(sample.points, options, [norm, "leverage"])
             errors = sample.targets - fits["value"]
             leverage = sample.with_precision(fits["leverage"] * sample.robustness)
             self._residuals = Residuals(
                 errors=errors,
                 squares=errors**2 if self.is_survey else sample.with_precision(errors.T**2).T,
                 leverage=leverage,
-                row_df=1 - 2 * leverage + fits[norm[0]],
+                row_df=1 - 2 * leverage + fits[norm],
                 counts=np.where(sample.robustness > 0, sample.counts, 0),
             )
         return self._residuals
 
     def of_mean(self, options: RunOptions) -> "Uncertainty":
-        """That of the fit on which a band for the mean of y is built."""
+        """The uncertainty of the fit on which a band for the mean of y is built."""
         if not self.allows_for_bias:
             return self
         if self._less_biased is None:
@@ -98,11 +123,17 @@ class Uncertainty:
 
     def at(self, queries: Floats, options: RunOptions, of_new_row: bool = False) -> Estimate:
         """The fit at each query, with the noise that is in it, or with that of a new row."""
-        field: Fields = ["squared_norm" if self.is_survey else "variance"]
-        fits = self.surface.at(queries, options, field)
-        noise = self._noise_of_new_row(options) if of_new_row else self._noise_in_fit(options)
-        variance = noise.local(queries, options) if self.noise == "local" else noise.constant()
-        return Estimate(*np.broadcast_arrays(fits["value"], fits[field[0]][:, None], *variance))
+        field: _VarianceField = "squared_norm" if self.is_survey else "variance"
+        fits = self.surface.at(queries, options, [field])
+        source = self._noise_of_new_row(options) if of_new_row else self._noise_in_fit(options)
+        noise = source.local(queries, options) if self.noise == "local" else source.constant()
+        shape = fits["value"].shape
+        return Estimate(
+            value=fits["value"],
+            variance=np.broadcast_to(fits[field][:, None], shape),
+            noise=np.broadcast_to(noise.value, shape),
+            df=np.broadcast_to(noise.df, shape),
+        )
 
     def _noise_in_fit(self, options: RunOptions) -> Noise:
         if self._fit_noise is None:
@@ -122,14 +153,17 @@ class Uncertainty:
             self._population_noise = Noise(self.surface, self.residuals(options), emphasis)
         return self._population_noise
 
-    def diagnostics(self, options: RunOptions) -> Floats:
-        """Stacked (4, t): tr L, the residual df, σ², and the mean squared leave-one-out error."""
-        sample, residuals = self.surface.sample, self.residuals(options)
+    def diagnostics(self, options: RunOptions) -> Diagnostics:
+        sample = self.surface.sample
+        n_targets = sample.targets.shape[1]
+        residuals = self.residuals(options)
         errors = _leave_one_out_errors(self.surface, residuals, options)
-        trace = sample.counts @ residuals.leverage
-        loo = np.average(errors**2, axis=0, weights=sample.prior_weights)
-        variance = self._noise_of_new_row(options).constant().value
-        return np.stack(np.broadcast_arrays(trace, residuals.df, variance, loo))
+        return Diagnostics(
+            effective_df=np.full(n_targets, sample.counts @ residuals.leverage),
+            residual_df=np.full(n_targets, residuals.df),
+            noise=self._noise_of_new_row(options).constant().value,
+            loo_mse=np.average(errors**2, axis=0, weights=sample.prior_weights),
+        )
 
 
 def _leave_one_out_errors(surface: Surface, residuals: Residuals, options: RunOptions) -> Floats:
@@ -143,6 +177,7 @@ def _leave_one_out_errors(surface: Surface, residuals: Residuals, options: RunOp
     is_fixed = surface.model.span is None and not surface.model.has_ridge
     by_formula = (leverage < _HIGH_LEVERAGE) & (is_fixed or surface.grid is not None)
     errors = residuals.errors / np.where(by_formula, 1 - leverage, 1)[:, None]
-    if len(rows := np.flatnonzero(~by_formula)):
+    rows = np.flatnonzero(~by_formula)
+    if len(rows):
         errors[rows] = sample.targets[rows] - surface.smoother.leaving_out(rows, options)["value"]
     return errors

@@ -1,16 +1,16 @@
-"""Blocks of nearby queries, which share their rows, and the record of their fits."""
+"""Blocks of nearby queries, which share their rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from ...core.arrays import Floats, Indices
-from .neighbours import LeftOut, RowIndex
+from .left_out import NOTHING_HIDDEN, Hidden, LeftOut
+from .neighbours import RowIndex
 from .polynomial import count_terms, exponents, gradients
 from .sample import Sample
 from .weights import LocalModel
@@ -18,36 +18,10 @@ from .weights import LocalModel
 # A tile of this many weights stays in the processor's second cache. A block with fewer pairs of a
 # query and a row costs less to solve than to split.
 TILE_SIZE = 2**17
-# The widest block, in bandwidths. Moments about a distant centre lose digits, twice as many for
-# degree 2; and under a span a narrow block leaves out more rows.
-_WIDE_BLOCK, _NARROW_BLOCK = 32, 6
-
-# One record for each query. It has `value` (t,), and those of these fields that were asked for:
-#   slopes (t, d)        the local polynomial's gradient
-#   variance             of the value, for independent noise of variance 1 / precision
-#   squared_norm         of the equivalent kernel: the variance, were all precisions 1
-#   leverage             the value's derivative in the y of a row that lies at the query
-#   tau_gradient (t, d)  the value's derivative in the log of each column's tau
-#   converged            1 if Newton's method converged for every target of a logistic fit
-Fits: TypeAlias = NDArray[np.void]
-Fields: TypeAlias = Sequence[
-    Literal["slopes", "variance", "squared_norm", "leverage", "tau_gradient", "converged"]
-]
-
-
-def empty_fits(shape: int | tuple[int, int], sample: Sample, fields: Fields) -> Fits:
-    n_targets, n_columns = sample.targets.shape[1], sample.points.shape[1]
-    shapes = {"value": (n_targets,), "slopes": (n_targets, n_columns)}
-    shapes["tau_gradient"] = shapes["slopes"]
-    dtype = [(name, np.float64, shapes.get(name, ())) for name in ("value", *fields)]
-    return np.zeros(shape, dtype)
-
-
-def add_variances(fits: Fits, fields: Fields, equivalent_kernel: Floats, rows: Sample) -> None:
-    """Add these rows' share. The equivalent kernel l (q, rows) gives each value as l·y."""
-    for name, divisor in (("variance", rows.prior_weights), ("squared_norm", rows.counts)):
-        if name in fields:
-            fits[name] += np.einsum("...m,...m->...", equivalent_kernel**2, 1 / divisor)
+# The widest block, in bandwidths. Moments about a distant centre lose digits.
+_WIDE_BLOCK = 32
+# For degree 2 they lose twice as many; and under a span a narrow block leaves out more rows.
+_NARROW_BLOCK = 6
 
 
 @dataclass(frozen=True)
@@ -76,23 +50,31 @@ class Block:
 
     def in_bandwidths(self) -> "Block":
         """The same block in units of its model's bandwidth."""
-        length, model = self.model.bandwidth, replace(self.model, bandwidth=1.0)
-        rows = replace(self.rows, points=self.rows.points / length)
+        bandwidth = self.model.bandwidth
         return replace(
-            self, model=model, rows=rows, queries=self.queries / length, radii=self.radii / length
+            self,
+            model=replace(self.model, bandwidth=1.0),
+            rows=replace(self.rows, points=self.rows.points / bandwidth),
+            queries=self.queries / bandwidth,
+            radii=self.radii / bandwidth,
         )
 
-    def hidden(self, rows: slice) -> tuple[Any, Any]:
-        """The index of what is left out of an array (queries, these rows), and the shares kept."""
-        return self.left_out.entries(self.row_numbers[rows]) if self.left_out else (slice(0), 0)
+    def with_ridge(self, k: float) -> "Block":
+        return replace(self, model=replace(self.model, k=k))
+
+    def hidden(self, rows: slice) -> Hidden:
+        """What is left out of an array (queries, these rows)."""
+        if self.left_out is None:
+            return NOTHING_HIDDEN
+        return self.left_out.hidden(self.row_numbers[rows])
 
     def weights(self) -> Floats:
         """The weight (queries, rows) of one copy of each row, from plain differences."""
         squares = cdist(self.queries, self.rows.points, "sqeuclidean")
-        hidden, kept = self.hidden(slice(None))
-        squares[hidden] = np.where(kept > 0, squares[hidden], np.inf)
+        hidden = self.hidden(slice(None))
+        squares[hidden.index] = np.where(hidden.share_kept > 0, squares[hidden.index], np.inf)
         plain = self.model.kernel.weights(squares, self.radii)
-        plain[hidden] *= kept
+        plain[hidden.index] *= hidden.share_kept
         if (self.rows.robustness == 1).all():
             return plain
         robust = plain * self.rows.robustness
@@ -106,14 +88,19 @@ class Block:
         about the query, in units of the bandwidth. c are its coefficients about another point,
         from which `queries` are measured.
         """
-        (n_queries, n_columns), model = queries.shape, self.model
+        model = self.model
+        n_queries, n_columns = queries.shape
         n_terms = count_terms(n_columns, model.degree)
         identity = np.broadcast_to(np.eye(n_terms), (n_queries, n_terms, n_terms))
+        # Moving the origin leaves the quadratic coefficients as they are. The linear ones become
+        # the gradient at the query.
         root = identity[:, 1:, 1:].copy()
-        root[:, :n_columns] = gradients(identity, queries, model.degree)[:, 1:].transpose(0, 2, 1)
+        term_gradients = gradients(identity, queries, model.degree)
+        root[:, :n_columns] = term_gradients[:, 1:].mT
         lengths = model.kernel.ridge_lengths(self.radii)
-        orders = exponents(n_columns, model.degree).sum(axis=1)
-        return np.sqrt(model.k) * root * (lengths[:, None] ** orders)[:, :, None]
+        term_degrees = exponents(n_columns, model.degree).sum(axis=1)
+        term_units = lengths[:, None] ** term_degrees
+        return np.sqrt(model.k) * root * term_units[:, :, None]
 
     def ridge_gradient(
         self, root: Floats, solved_query: Floats, coefficients: Floats, mean_squares: Floats
@@ -133,8 +120,10 @@ def close_groups(queries: Floats, group: Indices, size: int) -> Iterator[Indices
     if len(group) > size:
         points = queries[group]
         # By its range, a heavy-tailed column would take every cut.
-        ordered = np.sort(points[:: 1 + len(group) // size], axis=0)
-        axis = (ordered[-1 - len(ordered) // 4] - ordered[len(ordered) // 4]).argmax()
+        stride = 1 + len(group) // size
+        ordered = np.sort(points[::stride], axis=0)
+        quarter = len(ordered) // 4
+        axis = (ordered[-1 - quarter] - ordered[quarter]).argmax()
         order = np.argpartition(points[:, axis], len(group) // 2)
         for half in np.split(group[order], [len(group) // 2]):
             yield from close_groups(queries, half, size)
@@ -147,14 +136,16 @@ def narrow_blocks(whole: Block, index: RowIndex) -> Iterator[tuple[Indices, Bloc
 
     Each has only the rows in its reach, and comes with its queries' indices in `whole`.
     """
-    model, pending = whole.model, [np.arange(len(whole.queries))]
-    widest = _NARROW_BLOCK if model.degree == 2 or model.span else _WIDE_BLOCK
+    model = whole.model
+    widest = _NARROW_BLOCK if model.degree == 2 or model.span is not None else _WIDE_BLOCK
+    pending = [np.arange(len(whole.queries))]
     while pending:
         group = pending.pop()
         block = whole[group]
         rows = index.within(block.queries, model.kernel.reach(block.radii))
         row_numbers = whole.row_numbers[rows]
-        low, high = block.queries.min(axis=0), block.queries.max(axis=0)
+        low = block.queries.min(axis=0)
+        high = block.queries.max(axis=0)
         is_wide = (high - low).max() > widest * model.kernel.bandwidths(block.radii).min()
         if is_wide and len(group) * len(row_numbers) > TILE_SIZE:
             # A cut at the midpoint, not the median, takes a stray query off in one step.

@@ -1,7 +1,7 @@
 """Direct local fits at any number of queries: neighbours, weights, moments and solve."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,9 +11,11 @@ from ...core.arrays import BLOCK_BYTES, Floats, Indices
 from ...core.parallel import map_tasks
 from ...core.reporting import ProgressBar
 from ...core.threads import block_threads, single_threaded_blas
-from .block import Block, Fields, Fits, close_groups, empty_fits, narrow_blocks
+from .block import Block, close_groups, narrow_blocks
+from .fits import Fields, Fits, empty_fits
+from .left_out import LeftOut, left_out_of
 from .moments import local_moments, weight_tiles
-from .neighbours import LeftOut, RowIndex, SortedIndex, TreeIndex, left_out_of
+from .neighbours import RowIndex, SortedIndex, TreeIndex
 from .normal_equations import solve_by_moments
 from .polynomial import Basis, find_basis, full_basis
 from .sample import Sample
@@ -65,7 +67,8 @@ class Smoother:
 
     def leaving_out(self, rows: Indices, options: RunOptions, fields: Fields = ()) -> Fits:
         """The fit at each of these rows, made without one observation of it, or its group."""
-        queries, left_out = self.sample.points[rows], left_out_of(self.sample, rows)
+        queries = self.sample.points[rows]
+        left_out = left_out_of(self.sample, rows)
         return self.fits_of([self.model], queries, options, fields, left_out)[0]
 
     def fits_of(
@@ -84,7 +87,9 @@ class Smoother:
         gram_bytes = queries.itemsize * len(self._basis.kept) ** 2
         size = min(_TASK_QUERIES, max(1, BLOCK_BYTES // gram_bytes))
         groups = list(close_groups(queries, np.arange(len(queries)), size))
-        tasks = [(queries[group], left_out and left_out[group]) for group in groups]
+        tasks = [
+            (queries[group], None if left_out is None else left_out[group]) for group in groups
+        ]
         # The index is built here, and not once in each worker.
         solve = partial(self._solve_task, models, self.index, fields)
         bar = ProgressBar(options.verbose, "Local fits", len(queries), unit="query")
@@ -101,22 +106,24 @@ class Smoother:
 
     def bandwidths(self, queries: Floats) -> Floats:
         """The distance over which the weights change, around each query."""
-        return self.model.kernel.bandwidths(self._radii([self.model], queries, None)[0])
+        (radii,) = self._radii([self.model], queries)
+        return self.model.kernel.bandwidths(radii)
 
     def weights(self, query: Floats) -> Floats:
         """Each row's weight in the fit at one query, of shape (1, d)."""
-        radii = self._radii([self.model], query, None)[0]
-        block = Block(self.model, self.sample, self._row_numbers, query, radii, None)
+        (radii,) = self._radii([self.model], query)
+        block = Block(self.model, self.sample, self._row_numbers, query, radii, left_out=None)
         return block.weights()[0] * self.sample.prior_weights
 
     def solve_block(self, block: Block, ridges: Sequence[float], fields: Fields) -> list[Fits]:
         """The block's least-squares fits, for each of these values of the ridge k."""
-        basis, results = self._basis, []
+        basis = self._basis
         # A query that is far from the centre, or has a radius of 0, may overflow: the SVD takes it.
         with np.errstate(all="ignore"):
             moments = local_moments(weight_tiles(block, basis))
+        results = []
         for k in ridges:
-            block = replace(block, model=replace(block.model, k=k))
+            block = block.with_ridge(k)
             with np.errstate(all="ignore"):
                 fits, accurate = solve_by_moments(block, moments, basis, fields)
             if not accurate.all():
@@ -131,9 +138,10 @@ class Smoother:
         return np.arange(len(self.sample))
 
     def _radii(
-        self, models: Sequence[LocalModel], queries: Floats, left_out: LeftOut | None
+        self, models: Sequence[LocalModel], queries: Floats, left_out: LeftOut | None = None
     ) -> Floats:
-        return find_radii(models, self._full_index or self.index, queries, left_out)
+        index = self.index if self._full_index is None else self._full_index
+        return find_radii(models, index, queries, left_out)
 
     def _solve_task(
         self,
@@ -150,7 +158,8 @@ class Smoother:
         with single_threaded_blas(), np.errstate(over="ignore"):
             for kernel in dict.fromkeys(model.kernel for model in models):
                 same = [i for i, model in enumerate(models) if model.kernel == kernel]
-                first, ridges = same[0], [models[i].k for i in same]
+                first = same[0]
+                ridges = [models[i].k for i in same]
                 whole = Block(
                     models[first], self.sample, self._row_numbers, queries, radii[first], left_out
                 )

@@ -7,6 +7,7 @@ a tile, and passes it to `local_moments` in each iteration with its working weig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,10 +43,18 @@ class Tile:
         return products
 
 
+class Moments(NamedTuple):
+    """For each query, the Gram matrix ΦᵀWΦ (q, p, p) and the right-hand side ΦᵀWy (q, p, t)."""
+
+    gram: Floats
+    right_side: Floats
+
+
 def weight_tiles(block: Block, basis: Basis) -> Iterator[Tile]:
     """The block's rows, in tiles that stay in cache."""
-    queries, kernel = block.queries - block.center, block.model.kernel
-    # slope·(‖x − q‖² − shift) is the product of `left` and the column (1, x, ‖x‖²).
+    queries = block.queries - block.center
+    kernel = block.model.kernel
+    # slope·(‖x − q‖² − shift) is the product of `left` and the column (1, x, ‖x‖²) of `right`.
     slope, shift = kernel.slope_and_shift(block.radii)
     constant = np.square(queries).sum(axis=1) - shift
     left = slope[:, None] * np.column_stack([constant, -2 * queries, np.ones(len(queries))])
@@ -57,16 +66,18 @@ def weight_tiles(block: Block, basis: Basis) -> Iterator[Tile]:
         points = np.subtract(rows.points.T, block.center[:, None], out=right[1:-1])
         np.einsum("jm,jm->m", points, points, out=right[-1])
         argument = left @ right
-        hidden, kept = block.hidden(part)
-        argument[hidden] = 0  # A row that is left out may be so near that its weight overflows.
+        hidden = block.hidden(part)
+        # A row that is left out may be so near that its weight overflows.
+        argument[hidden.index] = 0
         weights = kernel.profile(argument)
-        weights[hidden] = kept
-        values = terms(points.T, 2).T if basis.degree == 2 else right
-        yield Tile(rows, values[basis.kept], weights)
+        weights[hidden.index] = hidden.share_kept
+        # Up to degree 1, the terms are the first rows of `right`.
+        all_terms = terms(points.T, degree=2).T if basis.degree == 2 else right
+        yield Tile(rows, all_terms[basis.kept], weights)
 
 
-def local_moments(tiles: Iterable[Tile], working: Floats | None = None) -> tuple[Floats, Floats]:
-    """For each query, the Gram matrix ΦᵀWΦ (q, p, p) and the right-hand side ΦᵀWy (q, p, t).
+def local_moments(tiles: Iterable[Tile], working: Floats | None = None) -> Moments:
+    """Sum each query's moments over the tiles.
 
     `working` weights take the place of a single tile's own.
     """
@@ -80,8 +91,9 @@ def local_moments(tiles: Iterable[Tile], working: Floats | None = None) -> tuple
             sums = sums + weights @ tile.products.T
         else:
             sums = sums + [((left * row) @ right.T)[first, second] for row in weights]
-    # Only the upper triangle was summed.
-    index = np.zeros((len(left), len(right)), dtype=np.intp)
-    index[first, second] = np.arange(len(first))
-    square, rest = np.hsplit(index, [len(left)])
-    return sums[:, np.maximum(square, square.T)], sums[:, rest]
+    # Only the upper triangle of [ΦᵀWΦ, ΦᵀWy] was summed. Look up each entry's place among the sums.
+    places = np.zeros((len(left), len(right)), dtype=np.intp)
+    places[first, second] = np.arange(len(first))
+    upper_places, right_side_places = np.hsplit(places, [len(left)])
+    gram_places = np.maximum(upper_places, upper_places.T)
+    return Moments(gram=sums[:, gram_places], right_side=sums[:, right_side_places])

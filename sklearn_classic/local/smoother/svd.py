@@ -7,9 +7,10 @@ are singular: the minimum-norm slopes, with a free intercept.
 import numpy as np
 
 from ...core.arrays import Floats, row_slices
-from . import ACCURACY
-from .block import Block, Fields, Fits, add_variances, empty_fits
+from .block import Block
+from .fits import Fields, Fits, add_variances, empty_fits
 from .polynomial import count_terms, gradients, terms
+from .tolerances import FIT_TOLERANCE
 
 
 def solve_by_svd(block: Block, fields: Fields) -> Fits:
@@ -21,34 +22,46 @@ def solve_by_svd(block: Block, fields: Fields) -> Fits:
 
 
 def _solve(block: Block, fields: Fields) -> Fits:
-    degree, weights = block.model.degree, block.weights() * block.rows.prior_weights
-    order = np.argsort(-weights, axis=1)[:, : np.count_nonzero(weights, axis=1).max()]
-    rows, weights = block.rows[order], np.take_along_axis(weights, order, axis=1)
+    degree = block.model.degree
+
+    # 1. Give each query its own rows, the heaviest first, with weights that sum to 1.
+    weights = block.weights() * block.rows.prior_weights
+    n_rows = np.count_nonzero(weights, axis=1).max()
+    order = np.argsort(-weights, axis=1)[:, :n_rows]
+    rows = block.rows[order]
+    weights = np.take_along_axis(weights, order, axis=1)
     total = weights.sum(axis=1)
     weights /= total[:, None]
     roots = np.sqrt(weights)[:, :, None]
 
+    # 2. Centre the terms and the targets, which takes the intercept out of the problem.
     points, queries = _centered(rows.points, weights, block.queries)
     design, at_query = _centered(
         terms(points, degree)[..., 1:], weights, terms(queries, degree)[:, 1:]
     )
     targets, minus_mean = _centered(rows.targets, weights, np.zeros(1))
+    intercept = -minus_mean
+
+    # 3. Solve for the other coefficients. A ridge is more rows, whose targets are 0.
     system = roots * design
     if block.model.has_ridge:
         ridge = block.ridge_root(queries)
         system = np.concatenate([system, ridge], axis=1)
     left, right = _pseudoinverse(system)
-    right = right[:, :, : order.shape[1]]
+    right = right[:, :, :n_rows]
     slopes = left @ (right @ (roots * targets))
 
-    fits = empty_fits(len(queries), block.rows, fields)
-    fits["value"] = np.einsum("qp,qpt->qt", at_query, slopes) - minus_mean
+    # 4. Find the equivalent kernel.
     solved_query = at_query[:, None] @ left
     equivalent_kernel = weights + (solved_query @ right)[:, 0] * roots[..., 0]
     # It sums to 1. Far from all rows, rounding breaks that, mostly at the heaviest ones.
     equivalent_kernel -= weights * (equivalent_kernel.sum(axis=1, keepdims=True) - 1)
+
+    # 5. Read off the fields.
+    fits = empty_fits(len(queries), block.rows, fields)
+    fits["value"] = np.einsum("qp,qpt->qt", at_query, slopes) + intercept
     if "slopes" in fields:
-        coefficients = np.concatenate([-minus_mean[:, None], slopes], axis=1)
+        coefficients = np.concatenate([intercept[:, None], slopes], axis=1)
         fits["slopes"] = gradients(coefficients, queries, degree)
     add_variances(fits, fields, equivalent_kernel, rows)
     if "leverage" in fields:
@@ -56,9 +69,9 @@ def _solve(block: Block, fields: Fields) -> Fits:
     if "tau_gradient" in fields:
         contributions = equivalent_kernel[:, :, None] * (targets - design @ slopes)
         squares = np.square(points - queries[:, None])
-        fits["tau_gradient"] = contributions.transpose(0, 2, 1) @ squares
+        fits["tau_gradient"] = contributions.mT @ squares
         if block.model.has_ridge:
-            solved = (left @ solved_query.transpose(0, 2, 1))[..., 0]
+            solved = (left @ solved_query.mT)[..., 0]
             mean_squares = (weights[:, None] @ squares)[:, 0]
             fits["tau_gradient"] += block.ridge_gradient(ridge, solved, slopes, mean_squares)
     return fits
@@ -82,15 +95,17 @@ def _pseudoinverse(design: Floats) -> tuple[Floats, Floats]:
     norm that is least is that of the unscaled coefficients.
     """
     lengths = np.linalg.norm(design, axis=1)
-    u, singular, vt = np.linalg.svd(
-        design / np.where(lengths > 0, lengths, 1)[:, None], full_matrices=False
-    )
-    kept = singular > ACCURACY
+    scaled = design / np.where(lengths > 0, lengths, 1)[:, None]
+    u, singular, vt = np.linalg.svd(scaled, full_matrices=False)
+    kept = singular > FIT_TOLERANCE
+
+    # The design is U·S·Bᵀ, for B = diag(lengths)·V. With B = QR, its pseudoinverse is Q·R⁻ᵀ·S⁺·Uᵀ.
+    row_space = lengths[:, :, None] * vt.mT
     # Householder's QR is accurate on rows of very different sizes if the large ones come first.
     order = np.argsort(-lengths, axis=1)[:, :, None]
-    row_space = np.take_along_axis(lengths[:, :, None] * vt.transpose(0, 2, 1), order, axis=1)
-    q, r = np.linalg.qr(row_space)
+    q, r = np.linalg.qr(np.take_along_axis(row_space, order, axis=1))
     r = np.where(kept[:, None], r, np.eye(kept.shape[1]))
     left = np.empty_like(q)
-    np.put_along_axis(left, order, q @ np.linalg.inv(r).transpose(0, 2, 1), axis=1)
-    return left * (kept / np.where(kept, singular, 1))[:, None], u.transpose(0, 2, 1)
+    np.put_along_axis(left, order, q @ np.linalg.inv(r).mT, axis=1)
+    inverse_singular = kept / np.where(kept, singular, 1)
+    return left * inverse_singular[:, None], u.mT

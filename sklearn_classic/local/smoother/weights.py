@@ -10,15 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Floats
-from . import RANGE, ROUNDING
-from .neighbours import LeftOut, RowIndex
+from .left_out import LeftOut
+from .neighbours import RowIndex
+from .sample import NO_UNIT
+from .tolerances import LONG_SUM_ERROR, MAX_SCALE_RATIO
 
 # Rows whose distances agree to about this share are tied.
 _TIE = 1e-7
 # The standard deviation of the tricube density of radius 1, √(35 / 243).
 _TRICUBE_DEVIATION = 0.38
-# A weight below exp(−DEPTH) counts as zero: its square root would be lost in rounding.
-DEPTH = 72
+# A weight below exp(−MAX_EXPONENT) counts as zero: its square root would be lost in rounding.
+MAX_EXPONENT = 72
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class GaussianWeights:
 
     def reach(self, radii: Floats) -> Floats:
         """The distance past which no row has weight."""
-        return np.sqrt(radii**2 + 2 * DEPTH * self.bandwidth**2)
+        return np.sqrt(radii**2 + 2 * MAX_EXPONENT * self.bandwidth**2)
 
     def bandwidths(self, radii: Floats) -> Floats:
         """The distance over which the weights change: the kernel's standard deviation."""
@@ -44,11 +46,11 @@ class GaussianWeights:
 
     def profile(self, argument: Floats) -> Floats:
         """Turn the argument into weights, in its own memory."""
-        is_kept = argument > -DEPTH
+        is_kept = argument > -MAX_EXPONENT
         if is_kept.all():
             return np.exp(argument, out=argument)
         # An exp that underflows is ten times slower, and so is a masked one.
-        np.maximum(argument, -DEPTH, out=argument)
+        np.maximum(argument, -MAX_EXPONENT, out=argument)
         return np.multiply(np.exp(argument, out=argument), is_kept, out=argument)
 
     def at_zero(self, radii: Floats) -> Floats:
@@ -83,11 +85,12 @@ class TricubeWeights:
         return 1 / radii**2, np.zeros_like(radii)
 
     def profile(self, argument: Floats) -> Floats:
+        """Turn the argument u = (r / radius)² into (1 − u·√u)³, in its own memory."""
         np.clip(argument, 0, 1, out=argument)
         base = np.sqrt(argument)
         base *= argument
         np.subtract(1, base, out=base)
-        base *= base > _TIE
+        base *= base > _TIE  # A row that is tied with the edge has no weight.
         np.square(base, out=argument)
         argument *= base
         return argument
@@ -108,8 +111,8 @@ class TricubeWeights:
 class LocalModel:
     """A polynomial with a ridge `k`, under tricube weights if there is a `span`, else Gaussian.
 
-    A span is rounded down to a multiple of the weight `unit`, unless this is 0. A sample is in
-    units of tau, so `bandwidth` is 1 unless several models share the sample.
+    A span is rounded down to a multiple of the weight `unit`, unless this is `NO_UNIT`. A sample is
+    in units of tau, so `bandwidth` is 1 unless several models share the sample.
     """
 
     degree: int
@@ -133,17 +136,27 @@ def find_radii(
     models: Sequence[LocalModel], index: RowIndex, queries: Floats, left_out: LeftOut | None
 ) -> Floats:
     """The radii (models, queries), from one search. All of the models have a span, or none has."""
-    if models[0].span is None:
-        radii = left_out.nearest(index, queries) if left_out else index.nearest(queries, 1)
-        return np.broadcast_to(radii, (len(models), len(queries)))
-    spans, unit = np.array([[model.span] for model in models]), models[0].unit
-    totals = index.total - (left_out.removed if left_out else np.zeros(len(queries)))
-    amounts = np.minimum(spans, 1) * totals
-    if unit:
-        whole = unit * np.floor(amounts / unit * (1 + ROUNDING))  # 0.29 * 100 is 28.999…
+    if models[0].span is not None:
+        return _span_radii(models, index, queries, left_out)
+    radii = index.nearest(queries, rank=1) if left_out is None else left_out.nearest(index, queries)
+    return np.broadcast_to(radii, (len(models), len(queries)))
+
+
+def _span_radii(
+    models: Sequence[LocalModel], index: RowIndex, queries: Floats, left_out: LeftOut | None
+) -> Floats:
+    # 1. Find the total weight that each span holds.
+    spans = np.array([[model.span] for model in models])
+    removed = np.zeros(len(queries)) if left_out is None else left_out.removed
+    amounts = np.minimum(spans, 1) * (index.total - removed)
+    unit = models[0].unit
+    if unit != NO_UNIT:
+        whole = unit * np.floor(amounts / unit * (1 + LONG_SUM_ERROR))  # 0.29 * 100 is 28.999…
         amounts = np.where(whole > 0, whole, amounts)
-    if left_out:
-        radii = left_out.enclosing(index, queries, amounts)
-    else:
+
+    # 2. Find the radius that encloses it, which a span above 1 then widens.
+    if left_out is None:
         radii = index.enclosing(queries, amounts)
-    return radii * np.sqrt(np.clip(spans, 1, RANGE))
+    else:
+        radii = left_out.enclosing(index, queries, amounts)
+    return radii * np.sqrt(np.clip(spans, 1, MAX_SCALE_RATIO))

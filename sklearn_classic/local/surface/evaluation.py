@@ -11,8 +11,8 @@ from ...core.duplicates import sorted_groups
 from ..interpolation.grid import Grid
 from ..interpolation.quadrature import compressed, is_near_rows
 from ..interpolation.refinement import build_grid
-from ..smoother.block import Fields, Fits, empty_fits
 from ..smoother.direct import RunOptions, Smoother
+from ..smoother.fits import Fields, Fits, empty_fits
 from ..smoother.sample import Sample
 from ..smoother.weights import LocalModel
 
@@ -64,11 +64,13 @@ class Surface:
         if self.grid is None:
             return _solved(self.smoother, queries, options, fields)
         fits = empty_fits(len(queries), self.sample, fields)
-        rest = np.flatnonzero(~self.grid.interpolate(queries, out=fits))
+        is_covered = self.grid.interpolate(queries, out=fits)
+        rest = np.flatnonzero(~is_covered)
         # Where the grid has a hole a span still reaches many rows, so the compressed ones are used.
         if self.model.span is not None and queries.shape[1] == 1 and len(rest):
             is_hole = is_near_rows(self.smoother, queries[rest])
-            holes, rest = rest[is_hole], rest[~is_hole]
+            holes = rest[is_hole]
+            rest = rest[~is_hole]
             if len(holes):
                 fits[holes] = _solved(self._compressed, queries[holes], options, fields)
         if len(rest):
