@@ -121,11 +121,12 @@ class NeuralNet(StoredNetwork):
         self
         """
         data = self._training_set(self._training_rows(X), y, sample_weight)
-        self._warn_before_training(data, not self._has_weights)
+        self._warn_before_training(data, is_new=not self._has_weights)
         data = self._standardize(data)
         self._initialize(data)
         training, validation = self._split(data)
-        self._finish_fit(self._train(self._run(training, validation, self._penalty(training))))
+        run = self._run(training, validation, self._penalty(training))
+        self._finish_fit(self._train(run))
         return self
 
     @classmethod
@@ -137,10 +138,12 @@ class NeuralNet(StoredNetwork):
             defaults["standardize"] = False  # So that a step is the textbook's, on any X.
         model = cls(**{**defaults, **params})
         model._check_params()
-        model.coefs_, model.intercepts_ = weights, biases
+        model.coefs_ = weights
+        model.intercepts_ = biases
         model._require_hidden_sizes()
         model._warn_of_unused_parameters()
-        model.n_features_in_, model._activation_ = len(weights[0]), model.activation
+        model.n_features_in_ = len(weights[0])
+        model._activation_ = model.activation
         model.k_ = float(model.k or 0)
         model._x_scaling_ = None
         model._x_history_ = []
@@ -194,6 +197,10 @@ class NeuralNet(StoredNetwork):
         network = old.convert(self._network_in_training(), new, preserve_all)
         self._x_scaling_ = fields
         self._store_weights(network)
+        self._forget_latest_weights()
+
+    def _forget_latest_weights(self) -> None:
+        """After a change of units, the weights that early stopping would resume from are void."""
         self._checkpoint_ = self._checkpoint_ | {"latest": None}
 
     def _penalty(self, data: Dataset) -> float:
@@ -207,11 +214,11 @@ class NeuralNet(StoredNetwork):
     def _partial_fit(self, data: Dataset) -> None:
         """Run one epoch."""
         warn_unused(self, ["schedule", "early_stopping"], "in partial_fit")
-        self._warn_before_training(data, not self._has_weights)
+        self._warn_before_training(data, is_new=not self._has_weights)
         data = self._standardize(data, is_chunk=True)
         self._initialize(data)
         # A stream has no known length, from which to choose a penalty.
-        run = self._run(data, None, float(self.k or 0))
+        run = self._run(data, validation=None, k=float(self.k or 0))
         run = replace(run, max_epochs=1, cosine=False, tol=None)
         # The caller decides when to stop, so one epoch calls for no ConvergenceWarning.
         self._finish_fit(replace(self._train(run), advice=None))
@@ -281,30 +288,44 @@ class NeuralNet(StoredNetwork):
     def _draw_seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
 
     def _reset_history(self, seed: int) -> None:
         self._checkpoint_ = vars(Checkpoint(seed))
-        self._rows_seen_, self._mean_weight_ = 0, 0.0
-        self.loss_curve_, self.validation_loss_curve_ = [], None
-        self.n_iter_, self.stop_reason_, self.converged_ = 0, None, False
+        self._reset_mean_weight()
+        self.loss_curve_ = []
+        self.validation_loss_curve_ = None
+        self.n_iter_ = 0
+        self.stop_reason_ = None
+        self.converged_ = False
+
+    def _reset_mean_weight(self) -> None:
+        self._rows_seen_ = 0
+        self._mean_weight_ = 0.0
+
+    def _update_mean_weight(self, data: Dataset) -> None:
+        """Sample weights are divided by their mean over all chunks so far.
+
+        Dividing by one chunk's mean would cancel the weight of a chunk of one row.
+        """
+        n_rows = len(data.rows)
+        mean_weight = float(data.total_weight) / n_rows
+        self._rows_seen_ += n_rows
+        self._mean_weight_ += (mean_weight - self._mean_weight_) * (n_rows / self._rows_seen_)
 
     def _split(self, data: Dataset) -> tuple[Dataset, Dataset | None]:
         """The training and validation sets for `fit`. Resets the running mean sample weight."""
-        self._rows_seen_, self._mean_weight_ = 0, 0.0
+        self._reset_mean_weight()
         if not self.early_stopping:
             return data, None
         return data.split(self.validation_fraction, self._rng(Stream.VALIDATION_SPLIT))
 
     def _run(self, data: Dataset, validation: Dataset | None, k: float) -> Run:
+        """Record `k_` and the weight of these rows, and describe a run from the present weights."""
         self.k_ = k
-        # Sample weights are divided by their mean over all chunks so far. Dividing by one chunk's
-        # mean would cancel the weight of a chunk of one row.
-        n_rows = len(data.rows)
-        mean_weight = float(data.total_weight) / n_rows
-        self._rows_seen_ += n_rows
-        self._mean_weight_ += (mean_weight - self._mean_weight_) * (n_rows / self._rows_seen_)
-        network, checkpoint = self._network_in_training(), Checkpoint(**self._checkpoint_)
+        self._update_mean_weight(data)
+        network = self._network_in_training()
+        checkpoint = Checkpoint(**self._checkpoint_)
         optimizer = choose_optimizer(self.optimizer, self.momentum)
         if len(checkpoint.optimizer_state) != optimizer.n_state_vectors:
             # No optimizer has run so far; or another, whose state means nothing to this one.
@@ -348,6 +369,7 @@ class NeuralNet(StoredNetwork):
         self._store_weights(result.network)
         self._checkpoint_ = vars(result.checkpoint)
         if result.validation_losses:
+            # The two curves stay aligned, even if some earlier epochs had no validation.
             earlier = self.validation_loss_curve_ or []
             padding = [math.nan] * (len(self.loss_curve_) - len(earlier))
             self.validation_loss_curve_ = earlier + padding + result.validation_losses

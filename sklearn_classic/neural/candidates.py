@@ -48,8 +48,11 @@ def fit_candidates(candidates: Sequence[NeuralNet], folds: Sequence[Fold]) -> It
     # block. On much smaller stacks the threads would only wait for the GIL.
     with single_threaded_blas() as blas_threads:
         n_threads = max(1, min(blas_threads, math.ceil(n_blocks)))
-    for wave in even_parts(jobs, max(1, int(n_blocks / n_threads))):
-        for job, result in zip(wave, _train_at_once(even_parts(wave, n_threads)), strict=True):
+    # The jobs that are in memory at once: about a block for each thread.
+    n_rounds = max(1, int(n_blocks / n_threads))
+    for round_jobs in even_parts(jobs, n_rounds):
+        results = _train_at_once(even_parts(round_jobs, n_threads))
+        for job, result in zip(round_jobs, results, strict=True):
             if result.stop_reason != "diverged":
                 job.model._warn_before_training(job.data, is_new=True)
                 job.model._finish_fit(result)
@@ -61,7 +64,8 @@ def _jobs(candidates: Sequence[NeuralNet], index: int, fold: Fold, seed: int) ->
     first = fold.new_model(candidates[0])
     data = first._training_set(np.ascontiguousarray(fold.X), fold.y, fold.sample_weight)
     # A larger network spends its time in arithmetic, and gains nothing from a stack.
-    if (n_bytes := first._training_bytes(data)) > BLOCK_BYTES:
+    n_bytes = first._training_bytes(data)
+    if n_bytes > BLOCK_BYTES:
         return
     data = first._standardize(data)
     first._initialize(data, seed)

@@ -216,9 +216,9 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         **params
             Parameters of the constructor. With ``optimizer="sgd"``, `standardize` is False unless
             it is given, so that a step is the textbook's.
-            ``activation="step"`` makes threshold units, which give
-            1 above 0 and otherwise 0. They predict, but cannot be trained. For a tanh output unit,
-            see `NeuralNetRegressor.from_weights`.
+            ``activation="step"`` makes threshold units, which give 1 above 0 and otherwise 0. They
+            predict, but cannot be trained. For a tanh output unit, see
+            `NeuralNetRegressor.from_weights`.
 
         Returns
         -------
@@ -233,7 +233,8 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         """
         BOOLEAN.check("multilabel", multilabel)
         model = cls._from_layers(coefs, intercepts, params)
-        model._loss_, model._multilabel_ = model.loss, bool(multilabel)
+        model._loss_ = model.loss
+        model._multilabel_ = bool(multilabel)
         n_outputs = len(model.intercepts_[-1])
         if multilabel:
             model.classes_ = label_columns(classes, n_outputs)
@@ -321,7 +322,9 @@ class NeuralNetClassifier(Classifier, NeuralNet):
                 f"warm_start needs the classes of the last fit, {self.classes_.tolist()}; "
                 f"y has {classes.tolist()}."
             )
-        self.classes_, self._loss_, self._multilabel_ = classes, self.loss, data.y.ndim == 2
+        self.classes_ = classes
+        self._loss_ = self.loss
+        self._multilabel_ = data.y.ndim == 2
         return data
 
     def _dataset(
@@ -332,17 +335,23 @@ class NeuralNetClassifier(Classifier, NeuralNet):
         if self._has_weights and multilabel != self._multilabel_:
             kind = "a 0/1 matrix of labels" if self._multilabel_ else "a vector of classes"
             raise ValueError(f"y must be {kind}, as it is for the network's present weights.")
-        if not multilabel:
-            labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, classes)
-            n_outputs = 1 if len(labels.classes) == 2 else len(labels.classes)
-            rows = np.flatnonzero(labels.weights)
-            return Dataset(X, labels.codes, n_outputs, labels.weights, rows), labels.classes
+        if multilabel:
+            return self._multilabel_dataset(X, y, sample_weight, classes)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight, classes)
+        n_outputs = 1 if len(labels.classes) == 2 else len(labels.classes)
+        rows = np.flatnonzero(labels.weights)
+        return Dataset(X, labels.codes, n_outputs, labels.weights, rows), labels.classes
+
+    def _multilabel_dataset(
+        self, X: Matrix, y: Data, sample_weight: Data, classes: Data
+    ) -> tuple[Dataset, NDArray[Any]]:
         if self.class_weight is not None:
             raise ValueError(
                 "class_weight needs one class for each row, and y is a matrix of labels. Weigh the "
                 "rows with sample_weight, as from sklearn.utils.compute_sample_weight."
             )
-        y, weights = check_label_matrix(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+        y = check_label_matrix(y, X.shape[0])
+        weights = check_weights(sample_weight, X.shape[0])
         n_labels = y.shape[1]
         if self._has_weights and n_labels != len(self.classes_):
             raise ValueError(f"y has {n_labels} labels, but the network has {len(self.classes_)}.")

@@ -23,12 +23,14 @@ def check_label_matrix(y: Data, n_rows: int) -> Mask:
         what = f"y, with {y.shape[1]:,} labels for {y.shape[0]:,} rows,"
         check_size(y.shape[0] * y.shape[1], what, "Give it to partial_fit in chunks.")
         y = sparse.csr_array(y)
-        values, matrix = y.data, y.astype(bool).toarray()
+        values = y.data
+        matrix = y.astype(bool).toarray()
         check_length(matrix, n_rows)
     else:
         values = check_targets(y, n_rows, multi_output=True)
         matrix = values != 0
-    if (others := values[(values != 0) & (values != 1)]).size:
+    others = values[(values != 0) & (values != 1)]
+    if others.size:
         raise ValueError(
             f"A matrix y must hold only 0 and 1, with a column for each label; it has {others[0]:g}"
             ". For several columns of classes, use sklearn.multioutput.MultiOutputClassifier."

@@ -1,7 +1,6 @@
 """The network that predicts numbers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -204,8 +203,8 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         **params
             Parameters of the constructor. With ``optimizer="sgd"``, `standardize` is False unless
             it is given, so that a step is the textbook's.
-            ``activation="step"`` makes the hidden units threshold
-            units, which predict but cannot be trained.
+            ``activation="step"`` makes the hidden units threshold units, which predict but cannot
+            be trained.
 
         Returns
         -------
@@ -220,7 +219,8 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         """
         model = cls._from_layers(coefs, intercepts, params)
         n_outputs = len(model.intercepts_[-1])
-        model._output_activation_, model._y_is_vector_ = model.output_activation, n_outputs == 1
+        model._output_activation_ = model.output_activation
+        model._y_is_vector_ = n_outputs == 1
         model._use_targets_as_given(n_outputs)
         model._store_weights(model._network())
         return model._list_fitted_attributes()
@@ -277,6 +277,7 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         X = self._checked_rows(X)
         y, weights = self._checked_targets(y, sample_weight, X.shape[0])
         gradients = self._gradients(self._dataset(X, y, weights))
+        # The output layer is stored in the units of y.
         for arrays in (gradients.coefs, gradients.intercepts, gradients.deltas):
             arrays[-1] = arrays[-1] / self._y_scale_
         return gradients
@@ -288,27 +289,36 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         if self._has_weights:
             self._update_target_scaling(targets, weights)
         else:
-            self._output_activation_, self._y_is_vector_ = self.output_activation, y.ndim == 1
+            self._output_activation_ = self.output_activation
+            self._y_is_vector_ = y.ndim == 1
             self._start_target_scaling(targets, weights)
+        self._warn_of_unreachable_targets(targets, weights)
+        return self._dataset(X, y, weights)
+
+    def _warn_of_unreachable_targets(self, targets: Floats, weights: Floats) -> None:
         least, most = self._output_loss().outputs(np.array([-np.inf, np.inf]))
-        if (((targets < least) | (targets > most)).any(axis=1) & (weights > 0)).any():
+        is_outside = ((targets < least) | (targets > most)).any(axis=1)
+        if is_outside[weights > 0].any():
             warn(
                 f"y has values outside {least:g} to {most:g}, which output_activation="
                 f"{self._output_activation_!r} can never give. Rescale y, or use 'identity'."
             )
-        return self._dataset(X, y, weights)
 
     def _start_target_scaling(self, targets: Floats, weights: Floats) -> None:
         if self.output_activation == "identity":
             moments = target_moments(targets, weights)
             self._y_moments_ = vars(moments)
-            self._y_mean_, self._y_scale_ = astuple(TargetScaling.from_moments(moments))
+            self._set_target_scaling(TargetScaling.from_moments(moments))
         else:
             self._use_targets_as_given(targets.shape[1])
 
     def _use_targets_as_given(self, n_targets: int) -> None:
         self._y_moments_ = None
-        self._y_mean_, self._y_scale_ = np.zeros(n_targets), np.ones(n_targets)
+        self._set_target_scaling(TargetScaling(np.zeros(n_targets), np.ones(n_targets)))
+
+    def _set_target_scaling(self, scaling: TargetScaling) -> None:
+        self._y_mean_ = scaling.mean.copy()
+        self._y_scale_ = scaling.scale.copy()
 
     def _checked_targets(self, y: Data, sample_weight: Data, n_rows: int) -> tuple[Floats, Floats]:
         y = check_targets(y, n_rows, multi_output=True)
@@ -331,11 +341,12 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
         if not np.isfinite(moments.variance).all():
             raise ValueError("y is too far from the earlier targets for float64. Rescale them all.")
         old = TargetScaling(self._y_mean_, self._y_scale_)
-        if (new := old.updated(moments)) is not old:
+        new = old.updated(moments)
+        if new is not old:
             network = old.convert(self._network_in_training(), new)
-            self._y_mean_, self._y_scale_ = astuple(new)
+            self._set_target_scaling(new)
             self._store_weights(network)
-            self._checkpoint_ = self._checkpoint_ | {"latest": None}
+            self._forget_latest_weights()
 
     def _dataset(self, X: Matrix, y: Floats, weights: Floats) -> Dataset:
         targets = (y.reshape(len(y), -1) - self._y_mean_) / self._y_scale_
@@ -356,7 +367,10 @@ class NeuralNetRegressor(MultiOutputMixin, Regressor, NeuralNet):
     def _network_in_training(self) -> Network:
         # The output layer as trained, plus any edits the caller made to `coefs_` or `intercepts_`.
         network = super()._network_in_training()
+        W, b = self._trained_output_
         stored = network.layer(-1)
-        layers = zip(self._trained_output_, stored, self._output_in_units_of_y(), strict=True)
-        W, b = ((own + (now - was) / self._y_scale_).astype(own.dtype) for own, now, was in layers)
-        return network.with_layer(-1, Layer(W, b))
+        unedited = self._output_in_units_of_y()
+        weight_edits = (stored.weights - unedited.weights) / self._y_scale_
+        bias_edits = (stored.biases - unedited.biases) / self._y_scale_
+        edited = Layer((W + weight_edits).astype(W.dtype), (b + bias_edits).astype(b.dtype))
+        return network.with_layer(-1, edited)

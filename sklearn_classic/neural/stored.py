@@ -103,7 +103,8 @@ class StoredNetwork(Estimator):
             # Folding and unfolding would round, and a resumed run would drift from a single one.
             self._trained_input_ = network.weights[0], network.biases[0]
             network = network.with_layer(0, scaling.folded(network.layer(0)))
-        self.coefs_, self.intercepts_ = list(network.weights), list(network.biases)
+        self.coefs_ = list(network.weights)
+        self.intercepts_ = list(network.biases)
 
     def _centred(self, X: Matrix) -> Matrix:
         scaling = self._input_scaling()
@@ -120,14 +121,17 @@ class StoredNetwork(Estimator):
         """Backpropagate all the rows as one batch. A regressor's targets stay standardised."""
         if scaling := self._input_scaling():
             data = replace(data, X=scaling.standardized(data.X))
-        network, n_rows = self._network_in_training(), data.X.shape[0]
+        network = self._network_in_training()
+        n_rows = data.X.shape[0]
         _check_pass_size(network, n_rows)
+
+        # 1. Sum the rows' derivatives, into arrays that are laid out as the network's are.
         dtype = network.weights[0].dtype
         gradient = replace(
             network, parameters=[np.empty(p.shape, dtype) for p in network.parameters]
         )
         backpropagate = Backpropagation(
-            network, gradient.parameters, n_rows, sparse.issparse(data.X)
+            network, gradient.parameters, n_rows, sparse_input=sparse.issparse(data.X)
         )
         targets = data.targets(np.arange(n_rows), dtype)
         row_weights = (data.weights / data.weights.mean()).astype(dtype)[:, None]
@@ -137,6 +141,8 @@ class StoredNetwork(Estimator):
             backpropagate(data.X.astype(dtype, copy=False), targets, row_weights, scores)
             loss = data.objective(network, k)
         _require_no_overflow(scores)
+
+        # 2. Take their means, add the penalty's, and return to the units of X.
         pairs = zip(gradient.weights, network.weights, strict=True)
         coefs = [total / n_rows + 2 * k * W for total, W in pairs]
         intercepts = [total / n_rows for total in gradient.biases]

@@ -1,6 +1,7 @@
 """Activation functions f(z), and their derivatives.
 
 Each writes into a separate array, `out`. A derivative is computed from the unit's output.
+These run in every step, so they pass `out` to NumPy by position, as its last argument.
 """
 
 from collections.abc import Callable
@@ -49,9 +50,9 @@ def step(z: Floats, out: Floats) -> Floats:
 
 
 ACTIVATIONS = {
-    "relu": Activation(relu, step),
+    "relu": Activation(relu, derivative=step),
     # At 0 the sigmoid is a quarter as steep as the others.
     "sigmoid": Activation(sigmoid, sigmoid_derivative, gain=4.0),
     "tanh": Activation(np.tanh, tanh_derivative),
-    "step": Activation(step, None),
+    "step": Activation(step, derivative=None),
 }

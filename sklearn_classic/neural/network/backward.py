@@ -30,16 +30,24 @@ class Backpropagation:
                 "activation='step' has no gradient to train by: it serves from_weights, for "
                 "prediction. Train with 'sigmoid', 'tanh' or 'relu'."
             )
-        self.activate, self.differentiate = network.activation.apply, network.activation.derivative
-        self.weights, self.biases = network.weights, [b[..., None, :] for b in network.biases]
-        dtype, depth = self.weights[0].dtype, len(self.weights)
-        self.weight_gradients, self.bias_gradients = gradient[:depth], gradient[depth:]
+        self.activate = network.activation.apply
+        self.differentiate = network.activation.derivative
         self.loss = network.loss
-        is_stack, ones = self.weights[0].ndim == 3, np.ones(n_rows, dtype)
+        self.weights = network.weights
+        self.biases = [b[..., None, :] for b in network.biases]
+        n_layers = len(self.weights)
+        self.weight_gradients = gradient[:n_layers]
+        self.bias_gradients = gradient[n_layers:]
+
         # `dot` is quicker to call than `matmul`, but cannot multiply stacks of matrices.
+        dtype = self.weights[0].dtype
+        is_stack = self.weights[0].ndim == 3
         dense_product = _stacked_product if is_stack else np.ndarray.dot
         self.product: _Product = _sparse_product if sparse_input else dense_product
+        ones = np.ones(n_rows, dtype)
         self.sum_rows = partial(np.matmul, ones) if is_stack else ones.dot
+
+        # Each batch reuses these arrays, rows by units: δ, a and f'(z).
         self.deltas = [np.empty((*W.shape[:-2], n_rows, W.shape[-1]), dtype) for W in self.weights]
         self.hidden = [np.empty_like(delta) for delta in self.deltas[:-1]]
         self.derivatives = [np.empty_like(a) for a in self.hidden]
@@ -53,10 +61,15 @@ class Backpropagation:
         draw_mask: Callable[[Floats], Floats] | None = None,
     ) -> None:
         """`row_weights` has a row for each row of X. The output layer's z are left in `scores`."""
-        product, deltas, inputs = self.product, self.deltas, [X, *self.hidden]
+        product = self.product
+        deltas = self.deltas
+        inputs = [X, *self.hidden]
+
+        # 1. The forward pass through the hidden layers.
         for layer, a in enumerate(self.hidden):
             # z borrows the array of the error terms, which are not needed until the backward pass.
-            z, derivative = deltas[layer], self.derivatives[layer]
+            z = deltas[layer]
+            derivative = self.derivatives[layer]
             product(inputs[layer], self.weights[layer], z)
             z += self.biases[layer]  # z = inputs·W + b
             self.activate(z, a)  # a = f(z)
@@ -66,11 +79,13 @@ class Backpropagation:
                 a *= mask
                 derivative *= mask
 
+        # 2. The output layer, and its error terms.
         product(inputs[-1], self.weights[-1], scores)
         scores += self.biases[-1]
         self.loss.error_terms(scores, targets, deltas[-1])  # δ = ∂loss/∂z
         deltas[-1] *= row_weights
 
+        # 3. The backward pass.
         for layer in reversed(range(len(deltas))):
             product(_transpose(inputs[layer]), deltas[layer], self.weight_gradients[layer])  # aᵀ·δ
             self.sum_rows(deltas[layer], self.bias_gradients[layer])  # Σ δ
@@ -85,7 +100,10 @@ def _transpose(matrices: Matrix) -> Matrix:
 
 def _stacked_product(left: Floats, right: Floats, out: Floats) -> None:
     # `matmul` does not use BLAS for a column times a row, and broadcasting is faster there.
-    (np.multiply if left.shape[-1] == 1 else np.matmul)(left, right, out)
+    if left.shape[-1] == 1:
+        np.multiply(left, right, out)
+    else:
+        np.matmul(left, right, out)
 
 
 def _sparse_product(left: Matrix, right: Floats, out: Floats) -> None:

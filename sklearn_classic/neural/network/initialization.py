@@ -40,7 +40,7 @@ def check_layers(coefs: Data, intercepts: Data) -> tuple[list[Floats], list[Floa
                 f"coefs[{layer}] must be inputs by units, and intercepts[{layer}] must have one "
                 f"value for each unit; their shapes are {W.shape} and {b.shape}."
             )
-        if layer and len(W) != len(biases[layer - 1]):
+        if layer > 0 and len(W) != len(biases[layer - 1]):
             raise ValueError(
                 f"coefs[{layer}] takes {len(W)} inputs, but the layer before it has "
                 f"{len(biases[layer - 1])} units."

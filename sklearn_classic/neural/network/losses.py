@@ -99,14 +99,7 @@ class SoftmaxCrossEntropy:
 
     def error_terms(self, z: Floats, y: Floats, delta: Floats) -> None:
         if not _is_safe(z):
-            z = z.copy()
-            # Shift only the networks that need it, so each gets the same result as if alone.
-            for logits in z.reshape(-1, *z.shape[-2:]):
-                if not _is_safe(logits):
-                    logits -= logits.max(axis=1, keepdims=True)
-                    # Probabilities below eps² are lost in rounding. Clipping them keeps denormal
-                    # numbers, which are very slow, out of the backward pass.
-                    np.maximum(logits, 2 * math.log(np.finfo(z.dtype).eps), out=logits)
+            z = _made_safe(z)
         np.exp(z, delta)
         delta /= delta @ _column_of_ones(z.shape[-1], z.dtype)  # Faster than `sum`.
         delta -= y
@@ -118,6 +111,19 @@ class SoftmaxCrossEntropy:
 def _is_safe(z: Floats) -> bool:
     # On a small batch, `argmax` is several times faster than `max`.
     return z.item(z.argmax()) <= _SAFE_LOGIT and z.item(z.argmin()) >= -_SAFE_LOGIT
+
+
+def _made_safe(z: Floats) -> Floats:
+    """A copy of the logits with the same softmax, whose exponentials stay in range."""
+    z = z.copy()
+    # Shift only the networks that need it, so each gets the same result as if alone.
+    for logits in z.reshape(-1, *z.shape[-2:]):
+        if not _is_safe(logits):
+            logits -= logits.max(axis=1, keepdims=True)
+            # Probabilities below eps² are lost in rounding. Clipping them keeps denormal numbers,
+            # which are very slow, out of the backward pass.
+            np.maximum(logits, 2 * math.log(np.finfo(z.dtype).eps), out=logits)
+    return z
 
 
 @cache

@@ -41,7 +41,11 @@ class Dataset:
         if len(sets) == 1:
             return sets[0]
         parts = {id(part): part for part in sets}
-        starts = dict(zip(parts, np.cumsum([0, *(len(p.y) for p in parts.values())]), strict=False))
+        starts = {}
+        n_rows = 0
+        for key, part in parts.items():
+            starts[key] = n_rows
+            n_rows += len(part.y)
         # Slicing reads the rows that are standardised on demand.
         X = np.concatenate([part.X[:] for part in parts.values()])
         y = np.concatenate([part.y for part in parts.values()])
@@ -75,11 +79,16 @@ class Dataset:
         return one_hot
 
     def minibatches(self, size: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
-        """Shuffled row indices, batch by batch: the full batches, and the shorter last one."""
-        rows = self.rows.take(rng.permutation(self.rows.shape[-1]), axis=-1)
-        end = rows.shape[-1] // size * size
-        whole = rows[..., :end].reshape(*rows.shape[:-1], -1, size).swapaxes(0, -2)
-        return np.ascontiguousarray(whole), rows[None, ..., end:]
+        """Shuffled row indices: the full batches, and the shorter last one, which may be empty.
+
+        Each is an array (batches, rows), or for a stack (batches, networks, rows).
+        """
+        *stack, n_rows = self.rows.shape
+        rows = self.rows.take(rng.permutation(n_rows), axis=-1)
+        end = n_rows // size * size
+        full = rows[..., :end].reshape(*stack, -1, size).swapaxes(0, -2)
+        last = rows[None, ..., end:]
+        return np.ascontiguousarray(full), last
 
     def read(self, batches: Indices, dtype: DTypeLike) -> Iterator[Matrix]:
         """The rows of X for each of `batches`."""
@@ -98,19 +107,20 @@ class Dataset:
         shuffled = rng.permutation(self.rows)
         codes = self.y[shuffled] if self.y.ndim == 1 else np.zeros(len(shuffled))
         strata = [shuffled[codes == code] for code in np.unique(codes)]
-        held = np.concatenate(
-            [rows[: min(max(1, round(fraction * len(rows))), len(rows) - 1)] for rows in strata]
-        )
+        held = np.concatenate([rows[: _n_held_out(len(rows), fraction)] for rows in strata])
         if len(held) == 0:
             raise ValueError(
                 f"early_stopping=True has no row to spare for validation (n_samples = "
                 f"{len(self.rows)}). Give it more rows, or set early_stopping=False."
             )
-        return replace(self, rows=np.setdiff1d(self.rows, held)), replace(self, rows=np.sort(held))
+        training = replace(self, rows=np.setdiff1d(self.rows, held))
+        validation = replace(self, rows=np.sort(held))
+        return training, validation
 
     def mean_loss(self, network: Network) -> float:
         """The weighted mean loss on these rows, with no dropout and no regularisation."""
-        dtype, total = network.weights[0].dtype, 0.0
+        dtype = network.weights[0].dtype
+        total = 0.0
         for block in network.blocks(self.X, len(self.rows)):
             rows = self.rows[block]
             scores = network.forward(self.X[rows].astype(dtype, copy=False))[-1]
@@ -128,5 +138,12 @@ class Dataset:
 
     def objective(self, network: Network, k: float) -> float:
         """The mean loss plus k·‖w‖²."""
-        squared_norms = (float(np.square(np.linalg.norm(W))) for W in network.weights)
-        return self.mean_loss(network) + (k * sum(squared_norms) if k else 0.0)
+        loss = self.mean_loss(network)
+        if k == 0:
+            return loss
+        return loss + k * sum(float(np.square(np.linalg.norm(W))) for W in network.weights)
+
+
+def _n_held_out(n_rows: int, fraction: float) -> int:
+    """A class gives at least one row for validation, but never its last."""
+    return min(max(1, round(fraction * n_rows)), n_rows - 1)

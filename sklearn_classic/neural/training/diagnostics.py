@@ -10,7 +10,8 @@ from .dataset import Dataset
 from .stopping import Monitor
 
 # Bounds on a column's mean absolute value. Raw 8-bit pixels train; years and prices do not.
-_SMALLEST_SIZE, _LARGEST_SIZE = 1e-3, 256.0
+_SMALLEST_SIZE = 1e-3
+_LARGEST_SIZE = 256.0
 # Fewer rows than this, as in the first chunk of a stream, may all be near 0 by chance.
 _FEW_ROWS = 10
 

@@ -24,9 +24,10 @@ _CHUNK_ROWS = 2048
 def values_in_training(sizes: Sequence[int], batch_size: int, n_state_vectors: int) -> int:
     """How many numbers it takes to train one network, whose inputs and layers have `sizes`."""
     n_weights = sum((n_inputs + 1) * n_units for n_inputs, n_units in pairwise(sizes))
-    # The weights at the start, now and at their best, the gradient and the optimizer's state; and
-    # for a batch, each unit's activation, derivative and error term.
-    per_weight, per_unit = 4 + n_state_vectors, 3 * min(int(batch_size), _CHUNK_ROWS)
+    # The weights at the start, now and at their best, the gradient and the optimizer's state.
+    per_weight = 4 + n_state_vectors
+    # An activation, a derivative and an error term, for each row of a batch.
+    per_unit = 3 * min(int(batch_size), _CHUNK_ROWS)
     return per_weight * n_weights + per_unit * sum(sizes[1:])
 
 
@@ -60,7 +61,8 @@ class NetworkStack:
     """
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        first, self.runs = runs[0], runs
+        first = runs[0]
+        self.runs = runs
         self.checkpoint = first.checkpoint
         self.data = Dataset.stack([run.data for run in runs])
         # A value for each network, with no axis if there is only one.
@@ -83,10 +85,16 @@ class NetworkStack:
             self.checkpoint.steps,
             first.momentum,
         )
+
+        # The penalty is on the weights, which come before the biases.
         n_weights = self.parameters.starts[len(first.network.weights)]
         self.weights = self.parameters.flat[..., :n_weights]
         self.weight_gradient = self.gradient.flat[..., :n_weights]
-        self.scratch = np.empty_like(self.weights) if self.ks.any() else None
+        self.has_penalty = bool(self.ks.any())
+        if self.has_penalty:
+            self.penalty_gradient = np.empty_like(self.weights)
+
+        # One `Backpropagation`, with its arrays, for each size of batch.
         stack = replace(first.network, parameters=self.parameters.arrays)
         is_sparse = sparse.issparse(self.data.X)
         self.backpropagation = cache(
@@ -95,59 +103,69 @@ class NetworkStack:
 
     def current_runs(self) -> list[Run]:
         """The runs with their current weights and optimizer state, from which to resume."""
-        states = ([buffer.of_network(i) for buffer in self.state] for i in range(len(self.runs)))
-        return [
-            replace(
-                run, network=network, checkpoint=replace(self.checkpoint, optimizer_state=state)
-            )
-            for run, network, state in zip(self.runs, self.networks, states, strict=True)
-        ]
+        runs = []
+        for index, run in enumerate(self.runs):
+            state = [buffer.of_network(index) for buffer in self.state]
+            checkpoint = replace(self.checkpoint, optimizer_state=state)
+            runs.append(replace(run, network=self.networks[index], checkpoint=checkpoint))
+        return runs
 
     def epoch(self, number: int) -> list[float]:
         """Train the runs' epoch of this number, counted from 0. Returns their mean objectives."""
-        first_run, epochs = self.runs[0], self.checkpoint.epochs
+        run = self.runs[0]
+        epochs = self.checkpoint.epochs
         rng = np.random.default_rng([self.checkpoint.seed, Stream.FIRST_EPOCH + epochs])
-        rates = np.multiply.outer(first_run.annealing(number), self.etas)
-        whole, rest = self.data.minibatches(first_run.batch_size, rng)
-        n_batches = max(1, _CHUNK_ROWS // first_run.batch_size)
-        total = sum(
-            self._chunk(whole[first : first + n_batches], rates[first:], rng)
-            for first in range(0, len(whole), n_batches)
-        )
-        if rest.size:
-            total += self._chunk(rest, rates[len(whole) :], rng)
+        full, last = self.data.minibatches(run.batch_size, rng)
+        rates = np.multiply.outer(run.annealing(number), self.etas)
+        full_rates = rates[: len(full)]
+        last_rates = rates[len(full) :]
+
+        batches_per_chunk = max(1, _CHUNK_ROWS // run.batch_size)
+        starts = range(0, len(full), batches_per_chunk)
+        chunks = [slice(start, start + batches_per_chunk) for start in starts]
+        total = sum(self._chunk(full[chunk], full_rates[chunk], rng) for chunk in chunks)
+        if last.size:
+            total += self._chunk(last, last_rates, rng)
         self.checkpoint = replace(self.checkpoint, epochs=epochs + 1, steps=self.optimizer.steps)
         return np.ravel(total / self.data.total_weight).tolist()
 
     def _chunk(self, batches: Indices, rates: Floats, rng: np.random.Generator) -> Floats:
         """Step on each of `batches`. Returns the weighted sum of the objective over them."""
-        size, rates = batches.shape[-1], rates[: len(batches)]
+        size = batches.shape[-1]
         scales = self.optimizer.gradient_scales(rates)
         decays = (2 * self.ks * scales).astype(self.weights.dtype)
         steps = zip(_by_step(rates), _by_step(decays), strict=True)
         penalty = 0.0
-        if self.scratch is not None:
+        if self.has_penalty:
             squared_norms = np.einsum("...i,...i", self.weights, self.weights)
             penalty = self.ks * squared_norms * self.data.weights[batches].sum(axis=(0, -1))
 
         def step() -> None:
             rate, decay = next(steps)
-            if self.scratch is not None:
-                self.weight_gradient += np.multiply(self.weights, decay, self.scratch)
+            if self.has_penalty:
+                self.weight_gradient += np.multiply(self.weights, decay, self.penalty_gradient)
             self.optimizer.step(rate)
 
-        if size <= _CHUNK_ROWS:
-            # With many outputs or many networks, a whole chunk's targets would not fit in cache.
-            groups = row_slices(len(batches), batches[0].size * self.data.n_outputs, GROUP_BYTES)
-            losses = [self._backpropagate(batches[g], scales[g] / size, rng, step) for g in groups]
-            return penalty + np.sum(losses, axis=0)
-        total = np.zeros_like(self.gradient.flat)
-        add = partial(np.add, total, self.gradient.flat, total)
-        pieces = np.array_split(batches, math.ceil(size / _CHUNK_ROWS), axis=-1)
-        losses = [self._backpropagate(piece, scales / size, rng, add) for piece in pieces]
-        self.gradient.flat[:] = total
-        step()
+        if size > _CHUNK_ROWS:
+            loss = self._accumulate(batches, scales / size, rng)
+            step()
+            return penalty + loss
+        # With many outputs or many networks, a whole chunk's targets would not fit in cache.
+        groups = row_slices(len(batches), batches[0].size * self.data.n_outputs, GROUP_BYTES)
+        losses = [self._backpropagate(batches[g], scales[g] / size, rng, step) for g in groups]
         return penalty + np.sum(losses, axis=0)
+
+    def _accumulate(self, batch: Indices, factor: Floats, rng: np.random.Generator) -> Floats:
+        """As `_backpropagate` for one large batch, whose gradient is summed over pieces of it."""
+        total = np.zeros_like(self.gradient.flat)
+
+        def add_to_total() -> None:
+            np.add(total, self.gradient.flat, out=total)
+
+        pieces = np.array_split(batch, math.ceil(batch.shape[-1] / _CHUNK_ROWS), axis=-1)
+        losses = [self._backpropagate(piece, factor, rng, add_to_total) for piece in pieces]
+        self.gradient.flat[:] = total
+        return np.sum(losses, axis=0)
 
     def _backpropagate(
         self,
@@ -157,7 +175,8 @@ class NetworkStack:
         after_batch: Callable[[], object],
     ) -> Floats:
         """Put each batch's gradient, times its factor, in `gradient`. Returns the total loss."""
-        dtype, dropout = self.weights.dtype, self.runs[0].dropout
+        dtype = self.weights.dtype
+        dropout = self.runs[0].dropout
         weights = self.data.weights[batches]
         targets = self.data.targets(batches.ravel(), dtype)
         scores = np.empty_like(targets)

@@ -17,7 +17,7 @@ from .scaling import MAX_PRESERVED, Scaling
 
 # A column should move a typical unit's pre-activation by no more than this. Without the bound, the
 # weights of a column whose spread keeps growing, such as the time, would grow with it.
-_MAX_SWING = 2.0
+_MAX_EFFECT = 2.0
 # Standardising the rows anew in each epoch slows it by about a tenth, so a table that fits easily
 # in memory is standardised once.
 _LARGEST_COPY_BYTES = 2**29
@@ -107,8 +107,9 @@ class InputScaling(Scaling):
         large or too small to learn with. Such a column keeps its weights, in the new units.
         """
         weights, biases = network.layer(0)
-        swing = new.extent(self) * np.sqrt(np.square(weights).mean(axis=1))
-        is_trainable = (swing <= _MAX_SWING) & (self.extent(new) <= MAX_PRESERVED)
+        typical_weights = np.sqrt(np.square(weights).mean(axis=1))
+        effect = new.extent(self) * typical_weights
+        is_trainable = (effect <= _MAX_EFFECT) & (self.extent(new) <= MAX_PRESERVED)
         preserved = preserve_all | is_trainable
         factor = np.where(preserved, new.scale / self.scale, 1)
         shift = np.where(preserved, (new.mean.astype(np.float64) - self.mean) / self.scale, 0)

@@ -18,19 +18,19 @@ from ...core.units import Units, column_spreads, is_varying, units_from_ranges
 from .input_scaling import InputScaling
 from .scaling import Scaling
 
-# Columns that share a scale are of unit size if none has a root mean square above the first of
-# these, and a column's range or the rows' distance from their mean reaches the second.
+# Columns that share a scale are too large if one has a root mean square above this.
 _LARGEST_SIZE = 2.0
+# They are too small if each column's range, and the rows' distance from their mean, are below this.
 _SMALLEST_SIZE = 0.5
 # A column is centred if more than this share of it is not 0. The others have a mean within a
 # standard deviation of 0 already, and sparse rows stay sparse. It is just over a half, so that
 # rounding does not decide for a balanced indicator.
 _CENTRED_SHARE = 0.501
-# A column has had values set aside if it lacks more of the total weight than rounding explains.
-_ROUNDING = 1e-11
-# Fewer rows than this, of standardised columns, may look tiny or unequal by chance. They seldom
-# hold a value above the second number.
+# The relative error of a total weight. A column that lacks more has had values set aside.
+_WEIGHT_SUM_ERROR = 1e-11
+# Fewer rows than this, of standardised columns, may look tiny or unequal by chance.
 _FEW_ROWS = 32
+# So few standardised rows seldom hold a value above this.
 _LARGEST_STANDARD_VALUE = 10.0
 
 
@@ -46,13 +46,18 @@ class Measurement:
     history: list[Ranges]
 
     @property
+    def all_entries(self) -> Ranges:
+        """The ranges with the wild values in them."""
+        return self.history[0]
+
+    @property
     def has_wild_values(self) -> Mask:
         """Whether the rule set aside some of each column."""
-        return self.units.columns.weight < (1 - _ROUNDING) * self.history[0].weight
+        return self.units.columns.weight < (1 - _WEIGHT_SUM_ERROR) * self.all_entries.weight
 
     def is_inconclusive(self, n_rows: int) -> bool:
         """Whether the first `n_rows` of a stream could well be those of standardised columns."""
-        return n_rows < _FEW_ROWS and self.history[0].largest.max() <= _LARGEST_STANDARD_VALUE
+        return n_rows < _FEW_ROWS and self.all_entries.largest.max() <= _LARGEST_STANDARD_VALUE
 
 
 def measure(X: Matrix, weights: Floats, earlier: Sequence[Ranges]) -> Measurement:

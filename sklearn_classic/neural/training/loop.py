@@ -50,14 +50,16 @@ def _train_until_one_stops(
 
 
 def _result(run: Run, monitor: Monitor) -> TrainingResult:
-    state = chain(run.network.parameters, *run.checkpoint.optimizer_state)
     final = monitor.final_network(run.network)
-    diverged = monitor.has_diverged(final) or not all(np.isfinite(a).all() for a in state)
+    arrays = chain(run.network.parameters, *run.checkpoint.optimizer_state)
+    is_finite = all(np.isfinite(array).all() for array in arrays)
+    has_diverged = monitor.has_diverged(final) or not is_finite
+    latest = run.network.parameters if run.validation else None
     return TrainingResult(
-        final,
-        replace(run.checkpoint, latest=run.network.parameters if run.validation else None),
-        monitor.losses,
-        monitor.validation_losses,
-        "diverged" if diverged else str(monitor.stop_reason),
-        stop_advice(monitor),
+        network=final,
+        checkpoint=replace(run.checkpoint, latest=latest),
+        losses=monitor.losses,
+        validation_losses=monitor.validation_losses,
+        stop_reason="diverged" if has_diverged else str(monitor.stop_reason),
+        advice=stop_advice(monitor),
     )

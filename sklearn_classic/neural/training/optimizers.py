@@ -1,7 +1,7 @@
 """Optimizers: stochastic gradient descent, plain or with heavy-ball momentum, and Adam.
 
 Each works in place on one vector that holds all the parameters, or a row for each network of a
-stack.
+stack. In every step they pass `out` to NumPy by position, as its last argument.
 """
 
 import math
@@ -35,7 +35,9 @@ class GradientDescent:
     ) -> None:
         self.steps = steps
         self.momentum = momentum
-        self.parameters, self.gradient, self.state = parameters, gradient, state
+        self.parameters = parameters
+        self.gradient = gradient
+        self.state = state
 
     def gradient_scales(self, rates: Floats) -> Floats:
         """For each step, the factor by which `step` expects the gradient to be multiplied.
@@ -77,7 +79,9 @@ class Adam(GradientDescent):
 
     default_rate = 0.001
     n_state_vectors = 2
-    BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
+    BETA_1 = 0.9
+    BETA_2 = 0.999
+    EPSILON = 1e-8
 
     def gradient_scales(self, rates: Floats) -> Floats:
         return np.ones_like(rates)
@@ -85,10 +89,12 @@ class Adam(GradientDescent):
     def _update(self, rate: PerNetwork) -> None:
         to_mean = (1 - self.BETA_1) / (1 - self.BETA_1**self.steps)
         to_root_mean = math.sqrt((1 - self.BETA_2) / (1 - self.BETA_2**self.steps))
-        gradient, (sums, squares) = self.gradient, self.state
+        gradient = self.gradient
+        sums, squares = self.state
         sums *= self.BETA_1
         sums += gradient
         squares *= self.BETA_2
+        # From here on the gradient's array is reused: for g², and then for the update.
         squares += np.square(gradient, gradient)
         update = np.sqrt(squares, gradient)
         update += self.EPSILON / to_root_mean

@@ -16,9 +16,10 @@ from .records import Run
 _EXPLOSION = 1e9
 # A run has also diverged if it ends above this loss, and at over twice the loss that it began at.
 _DIVERGED_LOSS = 1e4
-# At a minimum, the noise of minibatches keeps the loss below this multiple of its lowest plus this
-# amount. A loss above that has risen: the run has not converged.
-_NOISE_FACTOR, _NOISE_FLOOR = 1.25, 0.05
+# At a minimum, the noise of minibatches keeps the loss below factor·lowest + floor. A loss above
+# that has risen: the run has not converged.
+_NOISE_FACTOR = 1.25
+_NOISE_FLOOR = 0.05
 # A network has learned nothing while its loss is above this share of a constant prediction's.
 _UNLEARNED_SHARE = 0.99
 
@@ -27,21 +28,32 @@ class Monitor:
     """Follows one run, epoch by epoch, until `stop_reason` is set."""
 
     def __init__(self, run: Run) -> None:
-        self.run, start, validation = run, run.network, run.validation
+        start = run.network
+        self.run = run
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
         self.stop_reason: str | None = None
+
+        # Divergence is judged on a few rows.
         self.sample = run.data.sample()
         self.first_loss = self.sample.objective(start, run.k)
-        self.lowest, self.epochs_without_progress = math.inf, 0
-        # What the monitored loss would be if X were ignored. Only the stopping rules need it.
-        self.constant_loss = (
-            (validation or run.data).constant_loss(start) if run.has_stopping_rule else 0
-        )
-        self.previous, self.best = start, [start]
+
+        # Progress is judged by the monitored loss: that of the validation rows, if there are any.
+        self.lowest = math.inf
+        self.epochs_without_progress = 0
+        # What that loss would be if X were ignored. Only the stopping rules need it.
+        self.constant_loss = 0.0
+        if run.has_stopping_rule:
+            self.constant_loss = (run.validation or run.data).constant_loss(start)
+
+        # The weights at the end of the best epoch, at its start, and at the end of the last one.
+        self.best = start
+        self.before_best = start
+        self.previous = start
+        self.best_loss = math.inf
         # Early stopping may return to the weights that it starts from, if they have been trained.
-        trained = run.checkpoint.epochs > 0
-        self.best_loss = validation.mean_loss(start) if validation and trained else math.inf
+        if run.validation and run.checkpoint.epochs > 0:
+            self.best_loss = run.validation.mean_loss(start)
 
     def end_epoch(self, network: Network, loss: float) -> None:
         """Record an epoch that had the training `loss`, and ended at `network`."""
@@ -75,13 +87,15 @@ class Monitor:
 
     def _keep_best(self, network: Network, monitored: float) -> None:
         if monitored < self.best_loss:
-            # The training loss is a mean over the epoch, so its first weights may be the better.
-            self.best = [network] if self.run.validation else [network, self.previous]
+            self.best = network
+            # Early stopping has no use for a second copy of the weights.
+            self.before_best = network if self.run.validation else self.previous
             self.best_loss = monitored
         self.previous = network
 
     def _stop_reason(self, loss: float, monitored: float) -> str | None:
-        if not (loss < _EXPLOSION * max(self.first_loss, 1) and math.isfinite(monitored)):
+        is_bounded = loss < _EXPLOSION * max(self.first_loss, 1)  # False for NaN too.
+        if not (is_bounded and math.isfinite(monitored)):
             return "diverged"
         if self.run.target_loss is not None and loss < self.run.target_loss:
             return "target_loss"
@@ -110,12 +124,15 @@ class Monitor:
     def final_network(self, last: Network) -> Network:
         """The weights to return, from a run that has stopped at `last`."""
         if self.run.validation:
-            return self.best[0]
+            return self.best
         # One-epoch runs are steps of the caller's own loop, so they are never rolled back.
         if not self.stopped_short or len(self.losses) == 1:
             return last
         objective = partial(self.run.data.objective, k=self.run.k)
-        return last if objective(last) <= self.best_loss else min([*self.best, last], key=objective)
+        if objective(last) <= self.best_loss:
+            return last
+        # The training loss is a mean over the epoch, so its first weights may be the better.
+        return min([self.best, self.before_best, last], key=objective)
 
     def has_diverged(self, final: Network) -> bool:
         """Checks the final weights too, since an epoch's loss does not see its last step."""

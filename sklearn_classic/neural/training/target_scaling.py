@@ -29,8 +29,10 @@ class TargetScaling(Scaling):
         drifted = self.has_drifted(new)
         if not drifted.any():
             return self
-        mean, scale = np.where(drifted, [new.mean, new.scale], [self.mean, self.scale])
-        return TargetScaling(mean, scale)
+        return TargetScaling(
+            mean=np.where(drifted, new.mean, self.mean),
+            scale=np.where(drifted, new.scale, self.scale),
+        )
 
     def convert(self, network: Network, new: "TargetScaling") -> Network:
         """A network that was trained in this scaling, with its output layer in the `new` one."""
