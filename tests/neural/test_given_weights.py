@@ -108,3 +108,11 @@ def test_a_subclass_forgets_its_given_weights_at_the_next_fit(problem):
     subclass = type("Subclass", (problem.kind,), {})
     model = subclass.from_weights([[1, 1]], [0]).set_params(**problem.model().get_params())
     assert_same_network(model.fit(problem.X, problem.y), problem.fit())
+
+
+def test_a_hidden_layer_keeps_its_activation_when_it_shares_the_output_layers_array():
+    W = np.array([[1.0, -1.0], [-1.0, 1.0]])
+    model = from_weights([W, W], [[0, 0], [0, 0]], multilabel=True)
+    expected = model.decision_function(CORNERS)
+    model.coefs_[0] = model.coefs_[1]
+    assert_array_equal(model.decision_function(CORNERS), expected)

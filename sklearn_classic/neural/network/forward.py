@@ -54,14 +54,15 @@ class Network:
 
     def forward(self, X: Matrix) -> list[Floats]:
         """The activations of each hidden layer, and last the scores of the output layer."""
-        layers = [X if X.dtype == np.float32 else X.astype(np.float64, copy=False)]
-        for W, b in zip(self.weights, self.biases, strict=True):
-            z = layers[-1] @ W
+        a = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
+        n_hidden = len(self.weights) - 1
+        outputs = []
+        for layer, (W, b) in enumerate(zip(self.weights, self.biases, strict=True)):
+            z = a @ W
             z += b
-            layers.append(
-                z if W is self.weights[-1] else self.activation.apply(z, np.empty_like(z))
-            )
-        return layers[1:]
+            a = self.activation.apply(z, np.empty_like(z)) if layer < n_hidden else z
+            outputs.append(a)
+        return outputs
 
     def blocks(self, X: Matrix, n_rows: int) -> list[slice]:
         """Slices of `n_rows` rows, small enough that X and every layer fit in a block."""
