@@ -29,11 +29,9 @@ class Columns:
     def from_data(cls, X: Data, count: int) -> Self:
         """Read X, which must have `count` columns."""
         frame = as_frame(X)
-        table: Any = (
-            frame
-            if frame is not None
-            else check_array(X, accept_sparse=True, dtype=None, input_name="X")
-        )
+        table: Any = frame
+        if frame is None:
+            table = check_array(X, accept_sparse=True, dtype=None, input_name="X")
         if table.shape[1] != count:
             raise ValueError(
                 f"This picture has room for {count} column(s), and X has {table.shape[1]}. "
@@ -87,10 +85,13 @@ def _dates(column: NDArray[Any]) -> NDArray[np.datetime64]:
 def _nearest_dates(days: Floats, original: NDArray[Any]) -> NDArray[Any]:
     """Day counts as dates in the unit of `original`, which a Pipeline's step may rely on."""
     unit = _dates(original[:1]).dtype
+    # Months and years have no fixed length, so a tick is at most a day.
     origin = np.zeros((), np.promote_types(unit, "datetime64[D]"))
-    tick = np.ones((), origin.dtype.str.replace("M8", "m8"))
-    ticks = (days - date2num(origin)) * (np.timedelta64(1, "D") / tick)
-    return (origin + ticks.round().astype(np.int64) * tick).astype(unit).astype(original.dtype)
+    tick = np.ones((), origin.dtype.str.replace("M8", "m8"))  # The timedelta of the same unit.
+    ticks_per_day = np.timedelta64(1, "D") / tick
+    ticks = (days - date2num(origin)) * ticks_per_day
+    dates = origin + ticks.round().astype(np.int64) * tick
+    return dates.astype(unit).astype(original.dtype)
 
 
 def _restore_dtype(series: nw.Series[Any], dtype: Any) -> nw.Series[Any]:

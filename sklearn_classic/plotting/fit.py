@@ -79,9 +79,16 @@ class FitDisplay(Display):
         ylabel: str = "y",
         dates: bool = False,
     ) -> None:
-        self.x, self.y, self.grid, self.curve = x, y, grid, curve
-        self.band, self.band_label, self.name = band, band_label, name
-        self.xlabel, self.ylabel, self.dates = xlabel, ylabel, dates
+        self.x = x
+        self.y = y
+        self.grid = grid
+        self.curve = curve
+        self.band = band
+        self.band_label = band_label
+        self.name = name
+        self.xlabel = xlabel
+        self.ylabel = ylabel
+        self.dates = dates
 
     @classmethod
     def from_estimator(
@@ -127,7 +134,7 @@ class FitDisplay(Display):
         -------
         display : FitDisplay
         """
-        columns = Columns.from_data(X, 1)
+        columns = Columns.from_data(X, count=1)
         display = cls._compute(
             estimator, columns, y, level, kind, name, grid_resolution, weights, offset
         )
@@ -155,7 +162,8 @@ class FitDisplay(Display):
         at_offset = offset_keyword(model, offset)
         x = columns.values[:, 0]
         rows = columns.rows_at(np.linspace(x.min(), x.max(), grid_resolution)[:, None])
-        transformed, ylabel = transform(preprocessing, rows), str(getattr(y, "name", None) or "y")
+        transformed = transform(preprocessing, rows)
+        ylabel = str(getattr(y, "name", None) or "y")
         if is_regressor(model):
             one_of("confidence", "prediction").check("kind", kind)
             targets = check_targets(y, len(x), multi_output=False)
@@ -174,7 +182,7 @@ class FitDisplay(Display):
             x=x,
             y=targets,
             # Read back from the rows, where dates were rounded to whole days or seconds.
-            grid=Columns.from_data(rows, 1).values[:, 0],
+            grid=Columns.from_data(rows, count=1).values[:, 0],
             curve=np.ravel(curve),
             band=band,
             band_label=f"{100 * level:g}% {kind} band",
@@ -197,7 +205,8 @@ class FitDisplay(Display):
         self : FitDisplay
         """
         ax = self._set_up_axes(ax, self.xlabel, self.ylabel)
-        earlier, index = legend_entries(ax), unused_index(ax)
+        earlier = legend_entries(ax)
+        index = unused_index(ax)
         name = self.name
         if name in [label for _, label in earlier]:
             name += f" ({index + 1})"
@@ -233,7 +242,8 @@ def _indicators(model: Any, y: Data) -> Floats:
             "FitDisplay needs a regressor, or a classifier with predict_proba; got "
             f"{type(model).__name__}. CalibratedClassifierCV gives a classifier probabilities."
         )
-    classes, labels = model.classes_.tolist(), column_or_1d(y).tolist()
+    classes = model.classes_.tolist()
+    labels = column_or_1d(y).tolist()
     if len(classes) != 2:
         raise ValueError(f"FitDisplay draws two classes, and this model has {len(classes)}.")
     if unknown := set(labels) - set(classes):
@@ -257,5 +267,5 @@ def _band(model: Any, rows: Data, weights: str | None, **options: Any) -> Floats
 
 def _name(model: Any) -> str:
     """The class, with the parameters that were set on a second line."""
-    parameters = repr(model).partition("(")[2].removesuffix(")")
+    _, _, parameters = repr(model).removesuffix(")").partition("(")
     return f"{type(model).__name__}\n{textwrap.shorten(parameters, _NAME_WIDTH)}".strip()

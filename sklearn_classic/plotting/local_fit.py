@@ -100,7 +100,8 @@ class LocalFitDisplay(FitDisplay):
             ylabel=ylabel,
             dates=dates,
         )
-        self.neighbourhood, self.degree = neighbourhood, degree
+        self.neighbourhood = neighbourhood
+        self.degree = degree
 
     # It takes no `weights` or `offset`, which are for linear models.
     @classmethod
@@ -147,7 +148,7 @@ class LocalFitDisplay(FitDisplay):
                 f"LocalFitDisplay needs a local regressor; got {type(model).__name__}. "
                 "FitDisplay draws any other."
             )
-        columns = Columns.from_data(X, 1)
+        columns = Columns.from_data(X, count=1)
         display = cls._compute(estimator, columns, y, level, kind, name, grid_resolution)
         if query is not None:
             coordinate = _coordinate(query, display.dates)
@@ -159,11 +160,13 @@ class LocalFitDisplay(FitDisplay):
 
     def _draw_fit(self, ax: Axes, index: int, name: str) -> list[Entry]:
         entries = super()._draw_fit(ax, index, name)
-        self.bell_ = self.local_line_ = None
+        self.bell_ = None
+        self.local_line_ = None
         if self.neighbourhood is None:
             return entries
         query, value, x, weights, line = self.neighbourhood
-        near, dark = weights >= _VISIBLE_WEIGHT, tuple(_DARKER * np.array(to_rgb(colour(index))))
+        near = weights >= _VISIBLE_WEIGHT
+        dark = tuple(_DARKER * np.array(to_rgb(colour(index))))
         (self.local_line_,) = ax.plot(x[near], line[near], color=dark, lw=1.5, ls="--")
         ax.plot(query, value, "o", color=dark)
         self.bell_ = ax.fill_between(
@@ -178,13 +181,14 @@ class LocalFitDisplay(FitDisplay):
         shown = np.concatenate([self.y, self.curve, line[near]])
         floor = shown.min() - np.ptp(shown) * _BELL_HEIGHT / (1 - _BELL_HEIGHT)
         ax.update_datalim([(query, floor)])
-        query_text = (
-            f"{num2date(query):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-            if self.dates
-            else f"{query:g}"
-        )
-        label = f"local {_POLYNOMIALS[self.degree]} at {query_text}"
+        label = f"local {_POLYNOMIALS[self.degree]} at {_query_text(query, self.dates)}"
         return [*entries, (self.local_line_, label), (self.bell_, "its weights")]
+
+
+def _query_text(query: float, dates: bool) -> str:
+    if dates:
+        return f"{num2date(query):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return f"{query:g}"
 
 
 def _coordinate(query: Any, dates: bool) -> float:
@@ -202,27 +206,36 @@ def _neighbourhood(
     preprocessing: list[Any], model: Any, columns: Columns, query: float, grid: Floats
 ) -> Neighbourhood:
     """The weights and the local polynomial at `query`, over the range of `grid`."""
+    # 1. Measure the grid and the training rows from the query, in the model's units.
     query_row = transform(preprocessing, columns.rows_at(np.array([[query]])))
     transformed = dense(transform(preprocessing, columns.rows_at(grid[:, None])))
     if transformed.shape[1] != 1:
         raise ValueError("query needs a pipeline that hands the model a single column.")
     rows, weights = model._neighbour_weights(query_row)
-    # From here on, both are offsets from the query, in the model's units.
-    rows, steps = rows[:, 0] - dense(query_row).item(), transformed[:, 0] - dense(query_row).item()
-    value, slope, quadratic = (
-        model.predict(query_row).item(),
-        model.local_slopes(query_row).item(),
-        0.0,
-    )
-    if model.degree == 2 and (spread := weights @ rows**2) > 0:
+    origin = dense(query_row).item()
+    row_offsets = rows[:, 0] - origin
+    grid_offsets = transformed[:, 0] - origin
+    offsets = np.union1d(grid_offsets, row_offsets.clip(grid_offsets.min(), grid_offsets.max()))
+
+    # 2. Recover the local polynomial.
+    value = model.predict(query_row).item()
+    slope = model.local_slopes(query_row).item()
+    quadratic = 0.0
+    spread = weights @ row_offsets**2
+    if model.degree == 2 and spread > 0:
         # The intercept is not penalised, so the weighted residuals sum to 0: solve that for x²'s
         # coefficient.
-        quadratic = weights @ (model._rows_.y[:, 0] - value - slope * rows) / spread
-    # Interpolating between the grid in the model's units and in X's inverts monotone preprocessing.
-    order, by_row = np.argsort(steps), np.argsort(rows)
-    offsets = np.union1d(steps, rows.clip(steps.min(), steps.max()))
-    x = np.interp(offsets, steps[order], grid[order])
-    bell = np.interp(offsets, rows[by_row], weights[by_row] / weights.max())
+        quadratic = weights @ (model._rows_.y[:, 0] - value - slope * row_offsets) / spread
     line = value + slope * offsets + quadratic * offsets**2
+
+    # 3. Return to the units of X. Interpolating along the grid inverts any monotone preprocessing.
+    x = _interpolated(offsets, grid_offsets, grid)
+    bell = _interpolated(offsets, row_offsets, weights / weights.max())
     order = np.argsort(x)
     return Neighbourhood(query, value, x[order], bell[order], line[order])
+
+
+def _interpolated(at: Floats, x: Floats, y: Floats) -> Floats:
+    """As `numpy.interp`, for x in any order."""
+    order = np.argsort(x)
+    return np.interp(at, x[order], y[order])

@@ -101,10 +101,19 @@ class MarginDisplay(Display):
         equal_axes: bool = False,
         dates: Sequence[bool] = (False, False),
     ) -> None:
-        self.xx0, self.xx1, self.scores, self.classes = xx0, xx1, scores, classes
-        self.X, self.y, self.support_vectors = X, y, support_vectors
-        self.xlabel, self.ylabel, self.dates = xlabel, ylabel, dates
-        self.probabilities, self.boundaries, self.equal_axes = probabilities, boundaries, equal_axes
+        self.xx0 = xx0
+        self.xx1 = xx1
+        self.scores = scores
+        self.classes = classes
+        self.X = X
+        self.y = y
+        self.support_vectors = support_vectors
+        self.xlabel = xlabel
+        self.ylabel = ylabel
+        self.dates = dates
+        self.probabilities = probabilities
+        self.boundaries = boundaries
+        self.equal_axes = equal_axes
 
     @classmethod
     def from_estimator(
@@ -148,16 +157,11 @@ class MarginDisplay(Display):
             )
         at_offset = offset_keyword(model, offset)
         check_consistent_length(X, y)
-        columns = Columns.from_data(X, 2)
+        columns = Columns.from_data(X, count=2)
         values = columns.values
         support_vectors = _support_vectors(preprocessing, model, X, values)
         shown = values if support_vectors is None else np.vstack([values, support_vectors])
-        # The grid has Matplotlib's usual margin around the data, so that no marker is cut off.
-        spans = np.ptp(shown, axis=0)
-        padding = rcParamsDefault["axes.xmargin"] * np.where(spans > 0, spans, 1)
-        axes = np.linspace(
-            shown.min(axis=0) - padding, shown.max(axis=0) + padding, grid_resolution
-        )
+        axes = _grid_axes(shown, grid_resolution)
         xx0, xx1 = np.meshgrid(*axes.T)
         points = np.stack([xx0, xx1], axis=-1)
 
@@ -167,15 +171,17 @@ class MarginDisplay(Display):
             return result.reshape(*coordinates.shape[:-1], *result.shape[1:])
 
         method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
-        scores, boundaries = evaluate(method, points), None
+        scores = evaluate(method, points)
+        boundaries = None
         if scores.ndim == 3:
             boundaries = trace_boundaries(
                 lambda coordinates: winners(evaluate(method, coordinates)),
                 points,
                 _regions(scores),
-                scores.shape[2],
+                n_classes=scores.shape[2],
             )
-        has_probabilities, ranges = hasattr(model, "predict_proba"), axes[-1] - axes[0]
+        has_probabilities = hasattr(model, "predict_proba")
+        ranges = axes[-1] - axes[0]
         is_linear_margin = (
             support_vectors is not None and hasattr(model, "coef_") and not any(columns.dates)
         )
@@ -215,25 +221,35 @@ class MarginDisplay(Display):
         entries = self._draw_rows(ax)
         entries.append((Line2D([], [], color="black"), "boundary"))
         entries += self._draw_probabilities(ax)
-        self.margins_ = self.rings_ = None
-        if self.support_vectors is not None:
-            if self.scores.ndim == 2:
-                self.margins_ = ax.contour(
-                    self.xx0,
-                    self.xx1,
-                    self.scores,
-                    [-1, 1],
-                    colors="black",
-                    linestyles="--",
-                    linewidths=0.9,
-                )
-                entries.append((Line2D([], [], color="black", ls="--", lw=0.9), "margins"))
-            x0, x1 = self.support_vectors.T
-            self.rings_ = ax.scatter(x0, x1, s=75, facecolors="none", edgecolors="black", lw=0.6)
-            entries.append((self.rings_, "support vectors"))
+        entries += self._draw_margins(ax)
+        entries += self._draw_rings(ax)
         self._legend(entries)
         self._show_dates(self.dates)
         return self
+
+    def _draw_margins(self, ax: Axes) -> list[Entry]:
+        self.margins_ = None
+        has_two_classes = self.scores.ndim == 2
+        if self.support_vectors is None or not has_two_classes:
+            return []
+        self.margins_ = ax.contour(
+            self.xx0,
+            self.xx1,
+            self.scores,
+            levels=[-1, 1],
+            colors="black",
+            linestyles="--",
+            linewidths=0.9,
+        )
+        return [(Line2D([], [], color="black", ls="--", lw=0.9), "margins")]
+
+    def _draw_rings(self, ax: Axes) -> list[Entry]:
+        self.rings_ = None
+        if self.support_vectors is None:
+            return []
+        x0, x1 = self.support_vectors.T
+        self.rings_ = ax.scatter(x0, x1, s=75, facecolors="none", edgecolors="black", lw=0.6)
+        return [(self.rings_, "support vectors")]
 
     def _draw_regions(self, ax: Axes) -> None:
         count = len(self.classes)
@@ -296,6 +312,13 @@ class MarginDisplay(Display):
         return entries
 
 
+def _grid_axes(shown: Floats, resolution: int) -> Floats:
+    """The grid's coordinates (resolution, 2), with Matplotlib's margin, so no marker is cut off."""
+    spans = np.ptp(shown, axis=0)
+    padding = rcParamsDefault["axes.xmargin"] * np.where(spans > 0, spans, 1)
+    return np.linspace(shown.min(axis=0) - padding, shown.max(axis=0) + padding, resolution)
+
+
 def _regions(scores: Floats) -> Indices:
     """The class that wins at each point of the grid."""
     return winners(scores.reshape(-1, *scores.shape[2:])).reshape(scores.shape[:2])
@@ -310,12 +333,12 @@ def _support_vectors(
     vectors = dense(model.support_vectors_)
     if not preprocessing:
         return vectors
+    no_rows = values[:0]
     if hasattr(model, "landmarks_"):  # A model on landmarks keeps no support vectors.
-        return values[:0]
+        return no_rows
     transformed = dense(transform(preprocessing, X))
-    if model.support_.max(initial=0) < len(transformed) and np.allclose(
-        transformed[model.support_], vectors
-    ):
+    has_enough_rows = model.support_.max(initial=0) < len(transformed)
+    if has_enough_rows and np.allclose(transformed[model.support_], vectors):
         return values[model.support_]
     warn("X is not the pipeline's training rows, so its support vectors cannot be ringed.")
-    return values[:0]
+    return no_rows

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Indices
 from ..core.composition import names_out, unwrap
 from ..linear.cv import one_se_index, path_indices, standard_errors
-from .style import Display, colour, dash
+from .style import Display, Entry, colour, dash
 
 # The legend names at most this many columns. The others are drawn in grey.
 _MAX_NAMED = 12
@@ -67,9 +67,13 @@ class PathDisplay(Display):
         choices: Mapping[str, float],
         ylabel: str = "held-out loss",
     ) -> None:
-        self.ks, self.coef, self.names = ks, coef, names
-        self.loss, self.standard_error = loss, standard_error
-        self.choices, self.ylabel = choices, ylabel
+        self.ks = ks
+        self.coef = coef
+        self.names = names
+        self.loss = loss
+        self.standard_error = standard_error
+        self.choices = choices
+        self.ylabel = ylabel
 
     @classmethod
     def from_estimator(
@@ -97,14 +101,18 @@ class PathDisplay(Display):
                 f"fitted with store_path=True; this {type(model).__name__} has no path_coef_."
             )
         coef = model.path_coef_.reshape(len(model.path_ks_), -1, model.n_features_in_)
-        output = 0 if output is None and coef.shape[1] == 1 else output
+        if output is None and coef.shape[1] == 1:
+            output = 0
         if output not in range(coef.shape[1]):
             raise ValueError(
                 f"output must be a row of coef_, 0 to {coef.shape[1] - 1}; got {output!r}."
             )
         results = model.cv_results_
-        ks, path = results["param_k"], path_indices(results)
-        path = path[np.unique(-ks[path], return_index=True)[1]]
+        ks = results["param_k"]
+        path = path_indices(results)
+        # Each k once, the largest first, as in `path_ks_`.
+        _, firsts = np.unique(-ks[path], return_index=True)
+        path = path[firsts]
         chosen = {"best": results["rank_test_score"].argmin(), "one_se": one_se_index(results)}
         return cls(
             ks=model.path_ks_,
@@ -129,41 +137,57 @@ class PathDisplay(Display):
         self : PathDisplay
         """
         if ax is None:
-            ax = pyplot.subplots(2, sharex=True, figsize=(7.5, 7), layout="constrained")[1]
+            _, ax = pyplot.subplots(2, sharex=True, figsize=(7.5, 7), layout="constrained")
         upper, lower = ax
-        self.loss_ax_: Axes = self._set_up_axes(lower, "k", self.ylabel)
-        self.loss_ax_.errorbar(
+        self._draw_loss(lower)
+        self._mark_choices(upper)
+        self._legend(self._mark_choices(lower))
+        self._draw_coefficients(upper)
+        return self
+
+    def _draw_loss(self, ax: Axes) -> None:
+        self.loss_ax_: Axes = self._set_up_axes(ax, "k", self.ylabel)
+        ax.errorbar(
             self.ks, self.loss, self.standard_error, fmt=".-", elinewidth=0.7, color=colour(0)
         )
-        for axes in ax:
-            if self.ks.all():
-                axes.set_xscale("log")
-            else:
-                axes.set_xscale("symlog", linthresh=self.ks[self.ks > 0].min(initial=1))
-            marks = [
-                (
-                    axes.axvline(k, color="black", linewidth=1, ls=dash(index + 1)),
-                    f"{rule}: k = {k:.3g}",
-                )
-                for index, (rule, k) in enumerate(self.choices.items())
-            ]
-        self._legend(marks)
 
-        self._set_up_axes(upper, "", "coefficient")
-        # In a ridge all columns enter at once, so the larger ones come first.
-        order = np.lexsort([-np.abs(self.coef).max(axis=0), (self.coef != 0).argmax(axis=0)])
-        order = order[np.count_nonzero(self.coef, axis=0)[order] > 0]
-        self.lines_ = upper.plot(self.ks, self.coef[:, order], color="lightgrey", zorder=1)
-        named = list(zip(self.lines_, (self.names[i] for i in order[:_MAX_NAMED]), strict=False))
-        for index, (line, _) in enumerate(named):
+    def _mark_choices(self, ax: Axes) -> list[Entry]:
+        """Give k a logarithmic axis, with room for 0 if need be, and draw each rule's choice."""
+        if (self.ks > 0).all():
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=self.ks[self.ks > 0].min(initial=1))
+        entries: list[Entry] = []
+        for index, (rule, k) in enumerate(self.choices.items()):
+            line = ax.axvline(k, color="black", linewidth=1, ls=dash(index + 1))
+            entries.append((line, f"{rule}: k = {k:.3g}"))
+        return entries
+
+    def _draw_coefficients(self, ax: Axes) -> None:
+        self._set_up_axes(ax, "", "coefficient")
+        order = _order_of_entry(self.coef)
+        self.lines_ = ax.plot(self.ks, self.coef[:, order], color="lightgrey", zorder=1)
+        entries: list[Entry] = []
+        for index, column in enumerate(order[:_MAX_NAMED]):
+            line = self.lines_[index]
             line.set(color=colour(index), linestyle=dash(index), zorder=2)
-        if named:
-            self._legend(named)
-        return self
+            entries.append((line, self.names[column]))
+        if entries:
+            self._legend(entries)
+
+
+def _order_of_entry(coef: Floats) -> Indices:
+    """The columns that enter the path, in that order. In a tie, as in a ridge, the larger first."""
+    is_active = coef != 0
+    first_active = is_active.argmax(axis=0)
+    largest = np.abs(coef).max(axis=0)
+    order = np.lexsort([-largest, first_active])
+    return order[is_active.any(axis=0)[order]]
 
 
 def _column_names(preprocessing: list[Any], model: Any) -> list[str]:
     """The names that the model saw, or else those that the steps before it give their output."""
     names = getattr(model, "feature_names_in_", None)
-    names = names_out(preprocessing) if names is None else names
+    if names is None:
+        names = names_out(preprocessing)
     return [f"x{index}" for index in range(model.n_features_in_)] if names is None else list(names)

@@ -17,11 +17,14 @@ from ..linear.inference.methods.least_squares import LeastSquaresInference
 from ..linear.inference.methods.logistic import LogisticInference
 from ..linear.inference.summarize import naming_target_encoders
 from ..local import LocallyWeightedRegressor
-from .style import PLAIN_TEXT, Display, colour
+from .style import ACCENT, PLAIN_TEXT, Display, colour
 
 # As in R: the rows that are numbered in each panel, the contours of Cook's distance, and the
 # settings of the smoother.
-_N_LABELLED, _COOK_LEVELS, _SPAN, _ROBUST_PASSES = 3, (0.5, 1.0), 2 / 3, 3
+_N_LABELLED = 3
+_COOK_LEVELS = (0.5, 1.0)
+_SPAN = 2 / 3
+_ROBUST_PASSES = 3
 # Through fewer distinct values than this, a smoother has no shape to show.
 _MIN_DISTINCT = 5
 # Past this many rows the points are smaller and fainter, a vector file holds them as an image, and
@@ -70,6 +73,7 @@ class ResidualDisplay(Display):
     """
 
     ax_: Any
+    # For a display that was pickled before it had labels.
     labels: Sequence[Any] | None = None
 
     def __init__(
@@ -84,9 +88,13 @@ class ResidualDisplay(Display):
         deviance_residual: Floats | None = None,
         labels: Sequence[Any] | None = None,
     ) -> None:
-        self.fitted, self.residual, self.leverage = fitted, residual, leverage
-        self.studentized_residual, self.cooks_distance = studentized_residual, cooks_distance
-        self.counts, self.deviance_residual = counts, deviance_residual
+        self.fitted = fitted
+        self.residual = residual
+        self.leverage = leverage
+        self.studentized_residual = studentized_residual
+        self.cooks_distance = cooks_distance
+        self.counts = counts
+        self.deviance_residual = deviance_residual
         self.labels = labels
 
     @classmethod
@@ -131,13 +139,16 @@ class ResidualDisplay(Display):
         if isinstance(model, LogisticInference):
             fitted = model._reported_scores(X, options.get("offset"))
             signs = np.where(np.ravel(in_memory(y, "y")) == model.classes_[1], 1, -1)
+            margins = signs * fitted
+            # Pearson's residual (y − p) / √(p·(1 − p)), and the signed root of twice the log-loss.
             with np.errstate(over="ignore"):
-                residual = signs * np.exp(-signs * fitted / 2)
-            influence["deviance_residual"] = signs * np.sqrt(2 * np.logaddexp(0, -signs * fitted))
+                residual = signs * np.exp(-margins / 2)
+            influence["deviance_residual"] = signs * np.sqrt(2 * np.logaddexp(0, -margins))
         else:
             fitted = in_memory(model.predict(X), "X").ravel()
             residual = check_targets(y, len(fitted), multi_output=True).ravel() - fitted
-            residual *= 1 if are_counts else np.sqrt(weights)
+            if not are_counts:
+                residual *= np.sqrt(weights)
         counts = weights if are_counts else None
         display = cls(fitted=fitted, residual=residual, counts=counts, labels=labels, **influence)
         return display.plot(ax)
@@ -150,7 +161,7 @@ class ResidualDisplay(Display):
         if len(self._rows) == 0:
             raise ValueError("The fit is exact, so it has no residuals to draw.")
         if ax is None:
-            ax = pyplot.subplots(2, 2, figsize=(9, 7), layout="constrained")[1]
+            _, ax = pyplot.subplots(2, 2, figsize=(9, 7), layout="constrained")
         self.ax_ = np.reshape(np.asarray(ax, dtype=object), (2, 2))
         self.figure_ = self.ax_[0, 0].figure
         versus_fitted, qq, scale_location, versus_leverage = self.ax_.flat
@@ -184,22 +195,40 @@ class ResidualDisplay(Display):
         return np.ones(len(self.fitted)) if self.counts is None else self.counts
 
     def _draw_points(self, ax: Axes, x: Floats, y: Floats, extremeness: Floats) -> None:
-        rows, crowded = self._rows, len(self._rows) > _CROWDED
-        size, alpha = (4, 0.3) if crowded else (16, 0.6)
-        ax.scatter(x[rows], y[rows], size, colour(0), alpha=alpha, lw=0, rasterized=crowded)
+        """Draw the rows, and label those of the largest `extremeness`."""
+        rows = self._rows
+        is_crowded = len(rows) > _CROWDED
+        ax.scatter(
+            x[rows],
+            y[rows],
+            s=4 if is_crowded else 16,
+            c=colour(0),
+            alpha=0.3 if is_crowded else 0.6,
+            lw=0,
+            rasterized=is_crowded,
+        )
         ax.margins(0.07)
         extreme = rows[np.argsort(-extremeness[rows], kind="stable")[:_N_LABELLED]]
-        ax.scatter(x[extreme], y[extreme], 16, colour(0), edgecolors="black", lw=0.6)
+        ax.scatter(x[extreme], y[extreme], s=16, c=colour(0), edgecolors="black", lw=0.6)
         # Labels point inwards, so that they stay inside the axes.
         middle = (x[rows].min() + x[rows].max()) / 2
         for row in extreme:
-            shift, side = (5, "left") if x[row] < middle else (-5, "right")
-            style: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center"}
-            label = row if self.labels is None else self.labels[row]
-            ax.annotate(str(label), (x[row], y[row]), (shift, 0), size=8, **style, **PLAIN_TEXT)
+            is_on_left = x[row] < middle
+            ax.annotate(
+                str(row if self.labels is None else self.labels[row]),
+                xy=(x[row], y[row]),
+                xytext=(5 if is_on_left else -5, 0),
+                textcoords="offset points",
+                ha="left" if is_on_left else "right",
+                va="center",
+                size=8,
+                **PLAIN_TEXT,
+            )
 
     def _draw_smoother(self, ax: Axes, x: Floats, y: Floats) -> None:
-        rows = self._rows[np.argsort(x[self._rows])][:: 1 + len(self._rows) // _CROWDED]
+        by_x = self._rows[np.argsort(x[self._rows])]
+        stride = 1 + len(by_x) // _CROWDED
+        rows = by_x[::stride]
         # Compare in float32: the leverages of a balanced design differ only by rounding.
         if len(np.unique(x[rows].astype(np.float32))) < _MIN_DISTINCT:
             return
@@ -208,12 +237,15 @@ class ResidualDisplay(Display):
         robust_iter = _ROBUST_PASSES if is_continuous else 0
         smoother = LocallyWeightedRegressor(span=_SPAN, robust_iter=robust_iter)
         smoother.fit(x[rows, None], y[rows], self._counts[rows])
-        ax.plot(x[rows], smoother.predict(x[rows, None]), color=colour(5))
+        ax.plot(x[rows], smoother.predict(x[rows, None]), color=ACCENT)
 
     def _draw_quantiles(self, ax: Axes) -> None:
-        values, distribution = self.studentized_residual, norm
-        ax.set(title="Q-Q", xlabel="normal quantile", ylabel="studentized residual")
-        if self.deviance_residual is not None:
+        ax.set(title="Q-Q")
+        if self.deviance_residual is None:
+            values = self.studentized_residual
+            distribution = norm
+            ax.set(xlabel="normal quantile", ylabel="studentized residual")
+        else:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = np.abs(self.deviance_residual) / np.sqrt(1 - self.leverage)
             distribution = halfnorm
@@ -233,8 +265,10 @@ class ResidualDisplay(Display):
     def _draw_cook_contours(self, ax: Axes) -> None:
         """Cook's distance is r²·h / (p·(1 − h)), where the rank p is the sum of the leverages h."""
         rank = np.maximum(self._counts, 1) @ self.leverage
-        ax.set(xlim=(0, ax.get_xlim()[1]), ylim=ax.get_ylim())
-        leverage = np.linspace(0, min(ax.get_xlim()[1], 1), 200)[1:]
+        # Fix the limits, which the contours would otherwise widen.
+        _, right = ax.get_xlim()
+        ax.set(xlim=(0, right), ylim=ax.get_ylim())
+        leverage = np.linspace(0, min(right, 1), 200)[1:]
         for level, dashes in zip(_COOK_LEVELS, ("--", "-."), strict=True):
             bound = np.sqrt(level * rank * (1 - leverage) / leverage)
             if bound.min() < np.abs(ax.get_ylim()).max():

@@ -14,10 +14,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Floats
-from .style import LOG_SPAN, PLAIN_TEXT, Display, colour
+from .style import ACCENT, LOG_SPAN, PLAIN_TEXT, Display, colour
 
 # A heat map writes the score in each cell, and labels each level, up to this many levels a side.
 _MAX_LABELS = 10
+# The level of a parameter that a candidate does not set.
+_UNSET = "unset"
 
 
 class SearchDisplay(Display):
@@ -73,7 +75,10 @@ class SearchDisplay(Display):
         spread_name: str = "sd",
         scattered: bool = False,
     ) -> None:
-        self.levels, self.mean, self.std, self.score_name = levels, mean, std, score_name
+        self.levels = levels
+        self.mean = mean
+        self.std = std
+        self.score_name = score_name
         self.spread_name = spread_name
         self.scattered = scattered
 
@@ -119,15 +124,7 @@ class SearchDisplay(Display):
         candidates = _candidates(results)
         levels = _levels(candidates, [params] if isinstance(params, str) else params)
         spreads, spread_name = _spreads(estimator, metric)
-        mean, std = np.full((2, *map(len, levels.values())), np.nan)
-        last_rounds = {tuple(candidate.items()): row for row, candidate in enumerate(candidates)}
-        for row in last_rounds.values():
-            cell = tuple(
-                values.index(candidates[row].get(name, "unset")) for name, values in levels.items()
-            )
-            score = results[f"mean_test_{metric}"][row]
-            if np.isfinite(score) and not score <= mean[cell]:
-                mean[cell], std[cell] = score, spreads[row]
+        mean, std = _best_by_level(candidates, levels, results[f"mean_test_{metric}"], spreads)
         scoring = getattr(estimator, "scoring", None)
         name = scoring if isinstance(scoring, str) else metric
         return cls(
@@ -151,8 +148,9 @@ class SearchDisplay(Display):
         -------
         self : SearchDisplay
         """
-        names = [name.rpartition("__")[2] for name in self.levels]
-        names = names if len(set(names)) == len(names) else list(self.levels)
+        names = [_without_step(name) for name in self.levels]
+        if len(set(names)) < len(names):
+            names = list(self.levels)
         score = f"cross-validated {self.score_name}"
         self.line_: Artist | None = None
         self.band_: Artist | None = None
@@ -176,17 +174,15 @@ class SearchDisplay(Display):
             color=colour(0),
             ls="-" if is_joined else "",
         )
-        spread = ax.fill_between if is_joined else ax.vlines
-        self.band_ = spread(
-            x,
-            self.mean - self.std,
-            self.mean + self.std,
-            color=colour(0),
-            alpha=0.25,
-            lw=0 if is_joined else 2 if self.scattered else 8,
-        )
+        lower = self.mean - self.std
+        upper = self.mean + self.std
+        style: dict[str, Any] = {"color": colour(0), "alpha": 0.25}
+        if is_joined:
+            self.band_ = ax.fill_between(x, lower, upper, lw=0, **style)
+        else:
+            self.band_ = ax.vlines(x, lower, upper, lw=2 if self.scattered else 8, **style)
         best = np.nanargmax(self.mean)
-        (star,) = ax.plot(x[best], self.mean[best], "*", color=colour(5), markersize=16)
+        (star,) = ax.plot(x[best], self.mean[best], "*", color=ACCENT, markersize=16)
         _scale_axis(ax, "x", values)
         self._legend(
             [
@@ -197,12 +193,16 @@ class SearchDisplay(Display):
         )
 
     def _draw_points(self, ax: Axes, score: str) -> None:
-        (across, up), (columns, rows) = self.levels.values(), np.nonzero(~np.isnan(self.mean))
-        x, y, means = _positions(across)[columns], _positions(up)[rows], self.mean[columns, rows]
-        self.image_ = points = ax.scatter(x, y, c=means, cmap="cividis", edgecolors="black")
+        across, up = self.levels.values()
+        columns, rows = np.nonzero(~np.isnan(self.mean))
+        x = _positions(across)[columns]
+        y = _positions(up)[rows]
+        means = self.mean[columns, rows]
+        points = ax.scatter(x, y, c=means, cmap="cividis", edgecolors="black")
+        self.image_ = points
         ax.figure.colorbar(points, ax=ax).set_label(score, **PLAIN_TEXT)
         best = means.argmax()
-        ax.plot(x[best], y[best], "*", color=colour(5), markersize=16)
+        ax.plot(x[best], y[best], "*", color=ACCENT, markersize=16)
         _scale_axis(ax, "x", across)
         _scale_axis(ax, "y", up)
         ax.set_title(
@@ -212,7 +212,8 @@ class SearchDisplay(Display):
         )
 
     def _draw_heat_map(self, ax: Axes, score: str) -> None:
-        self.image_ = image = ax.imshow(self.mean.T, origin="lower", aspect="auto", cmap="cividis")
+        image = ax.imshow(self.mean.T, origin="lower", aspect="auto", cmap="cividis")
+        self.image_ = image
         ax.figure.colorbar(image, ax=ax).set_label(score, **PLAIN_TEXT)
         for axis, values in zip((ax.xaxis, ax.yaxis), self.levels.values(), strict=True):
             _label_ticks(axis, values)
@@ -228,6 +229,30 @@ class SearchDisplay(Display):
                     color="black" if np.asarray(image.norm(value)) > 0.5 else "white",
                     weight="bold" if value == np.nanmax(self.mean) else "normal",
                 )
+
+
+def _best_by_level(
+    candidates: list[dict[str, Any]], levels: dict[str, list[Any]], scores: Floats, spreads: Floats
+) -> tuple[Floats, Floats]:
+    """For each combination of levels, the best score and its spread; NaN where none was tried."""
+    shape = [len(values) for values in levels.values()]
+    mean = np.full(shape, np.nan)
+    std = np.full(shape, np.nan)
+    # A halving search lists a candidate once for each round, and the last one stays in the dict.
+    last_rounds = {tuple(candidate.items()): row for row, candidate in enumerate(candidates)}
+    for row in last_rounds.values():
+        candidate = candidates[row]
+        cell = tuple(values.index(candidate.get(name, _UNSET)) for name, values in levels.items())
+        is_better = np.isnan(mean[cell]) or scores[row] > mean[cell]
+        if np.isfinite(scores[row]) and is_better:
+            mean[cell] = scores[row]
+            std[cell] = spreads[row]
+    return mean, std
+
+
+def _without_step(name: str) -> str:
+    """A parameter's name without a Pipeline's prefix, such as "svm__"."""
+    return name.rpartition("__")[-1]
 
 
 def _spreads(search: Any, metric: str) -> tuple[Floats, str]:
@@ -252,12 +277,13 @@ def _candidates(results: Mapping[str, Any]) -> list[dict[str, Any]]:
     for row, params in enumerate(results["params"]):
         candidate = {name: _level(value) for name, value in params.items()}
         for name, value in params.items():
-            if name.rpartition("__")[2] != "gamma" or np.ndim(value) != 1:
+            if _without_step(name) != "gamma" or np.ndim(value) != 1:
                 continue
             if "gamma_multiple" in results:
                 candidate[name] = f"{results['gamma_multiple'][row]:g} × default"
             else:
-                candidate[name] = f"array {numbers.setdefault(tuple(value), len(numbers) + 1)}"
+                number = numbers.setdefault(tuple(value), len(numbers) + 1)
+                candidate[name] = f"array {number}"
         candidates.append(candidate)
     return candidates
 
@@ -276,12 +302,14 @@ def _format(value: Any) -> str:
 
 
 def _levels(candidates: list[dict[str, Any]], shown: Sequence[str] | None) -> dict[str, list[Any]]:
+    """The values tried for each parameter that is `shown`; by default, for each that varied."""
     tried = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
-        values = list(dict.fromkeys(candidate.get(name, "unset") for candidate in candidates))
+        values = list(dict.fromkeys(candidate.get(name, _UNSET) for candidate in candidates))
         tried[name] = sorted(values) if all(map(_is_number, values)) else values
     if shown is None:
-        shown = [name for name, values in tried.items() if len(values) > 1] or list(tried)[:1]
+        varied = [name for name, values in tried.items() if len(values) > 1]
+        shown = varied or list(tried)[:1]
     if not 1 <= len(shown) <= 2 or not set(shown) <= set(tried):
         raise ValueError(f"params must name one or two of {list(tried)}; got {list(shown)}.")
     return {name: tried[name] for name in shown}

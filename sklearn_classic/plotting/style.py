@@ -17,6 +17,8 @@ from matplotlib.legend import Legend
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555")
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", "-.", ":")
+# The palette's vermilion, for what must stand out from data in its first colour.
+ACCENT = _COLOURS[5]
 
 # Options that keep Matplotlib from reading text as TeX.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -43,12 +45,16 @@ def dash(index: int) -> str:
 def unused_index(ax: Axes) -> int:
     """The index of the first style that no line on the axes has."""
     used = {(str(line.get_color()), line.get_linestyle()) for line in ax.lines}
-    return next((i for i in range(len(used)) if (colour(i), dash(i)) not in used), len(used))
+    for index in range(len(used)):
+        if (colour(index), dash(index)) not in used:
+            return index
+    return len(used)
 
 
 def legend_entries(ax: Axes) -> list[Entry]:
     """What the legend of the axes holds so far."""
-    if (legend := ax.get_legend()) is None:
+    legend = ax.get_legend()
+    if legend is None:
         return []
     pairs = zip(legend.legend_handles, legend.get_texts(), strict=True)
     return [(handle, text.get_text()) for handle, text in pairs if handle is not None]
@@ -59,30 +65,38 @@ class Display:
 
     def _set_up_axes(self, ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
         if ax is None:
-            ax = pyplot.subplots(figsize=(7.5, 4.5), layout="constrained")[1]
+            _, ax = pyplot.subplots(figsize=(7.5, 4.5), layout="constrained")
         ax.set_xlabel(xlabel, **PLAIN_TEXT)
         ax.set_ylabel(ylabel, **PLAIN_TEXT)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return ax
 
     def _show_dates(self, dates: Sequence[bool]) -> None:
         """Format the axes that hold dates. Call it last: a date axis misreads a grid of numbers."""
         for axis in compress((self.ax_.xaxis, self.ax_.yaxis), dates):
             axis.axis_date()
-            axis.set_major_locator(locator := AutoDateLocator())
+            locator = AutoDateLocator()
+            axis.set_major_locator(locator)
             axis.set_major_formatter(ConciseDateFormatter(locator))
 
     def _legend(self, entries: Sequence[Entry]) -> None:
         """A legend that fits in the figure: long labels are wrapped, and many are set smaller."""
         handles, labels = zip(*entries, strict=True)
         legend = self._draw_legend(handles, labels)
-        room = self.figure_.bbox.width / 2
-        if (share := room / legend.get_window_extent().width) < 1:
+
+        # 1. Wrap the labels, so that it takes at most half of the figure's width.
+        share_that_fits = self.figure_.bbox.width / 2 / legend.get_window_extent().width
+        if share_that_fits < 1:
             longest = max(len(line) for label in labels for line in label.split("\n"))
-            labels = tuple(textwrap.fill(label, math.ceil(share * longest)) for label in labels)
+            width = math.ceil(share_that_fits * longest)
+            labels = tuple(textwrap.fill(label, width) for label in labels)
             legend = self._draw_legend(handles, labels)
-        if (share := self.ax_.bbox.height / legend.get_window_extent().height) < 1:
-            self._draw_legend(handles, labels, share * legend.prop.get_size_in_points())
+
+        # 2. Shrink the font, so that it is no taller than the axes.
+        share_that_fits = self.ax_.bbox.height / legend.get_window_extent().height
+        if share_that_fits < 1:
+            self._draw_legend(handles, labels, share_that_fits * legend.prop.get_size_in_points())
 
     def _draw_legend(
         self, handles: Sequence[Artist], labels: Sequence[str], fontsize: float | None = None

@@ -14,9 +14,12 @@ from ..core.arrays import Data, Floats
 from ..core.composition import unwrap
 from .style import LOG_SPAN, Display, colour, dash
 
-# A curve diverges if it rises above these multiples of its own first value, or of the lowest first
-# value of all the curves.
-_MAX_OVER_OWN_START, _MAX_OVER_LOWEST_START = 2, 30
+# A curve diverges if it rises above this multiple of its own first value,
+_MAX_OVER_OWN_START = 2
+# or above this multiple of the lowest first value of all the curves.
+_MAX_OVER_LOWEST_START = 30
+# Where a curve is cut off, the room below and above the others, as shares of their range.
+_MARGINS = np.array([-0.05, 0.25])
 
 
 class TrainingCurveDisplay(Display):
@@ -53,7 +56,8 @@ class TrainingCurveDisplay(Display):
     """
 
     def __init__(self, *, curves: Mapping[str, Floats], ylabel: str = "loss") -> None:
-        self.curves, self.ylabel = curves, ylabel
+        self.curves = curves
+        self.ylabel = ylabel
 
     @classmethod
     def from_estimator(
@@ -143,10 +147,11 @@ def _set_y_limits(ax: Axes, curves: list[Floats]) -> None:
         return
     scale = ax.yaxis.get_transform()
     ends = scale.transform([low, high])
-    bottom, top = scale.inverted().transform(ends + np.ptp(ends) * np.array([-0.05, 0.25]))
+    bottom, top = scale.inverted().transform(ends + np.ptp(ends) * _MARGINS)
     ax.set_ylim(bottom, top)
     for index, curve in enumerate(curves):
-        if len(above := np.flatnonzero(~(curve <= top))):
+        above = np.flatnonzero(np.isnan(curve) | (curve > top))
+        if len(above):
             ax.plot(above[0] + 1, top, "^", color=colour(index), markersize=9, clip_on=False)
 
 
@@ -154,7 +159,8 @@ def _fit_each_rate(
     estimators: Sequence[Any], etas: Sequence[float], X: Data, y: Data
 ) -> tuple[list[Any], dict[str, Floats]]:
     """The fitted clones, and a curve of NaN for each rate at which `fit` diverged and raised."""
-    fitted, failed = [], {}
+    fitted = []
+    failed = {}
     for estimator, eta in product(estimators, etas):
         try:
             fitted.append(_with_eta(estimator, eta).fit(X, y))
@@ -168,10 +174,11 @@ def _fit_each_rate(
 
 
 def _with_eta(estimator: Any, eta: float) -> Any:
-    model = copy = clone(estimator)
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    model.set_params(eta=eta)
+    copy = clone(estimator)
+    last_step = copy
+    while isinstance(last_step, Pipeline):
+        last_step = last_step[-1]
+    last_step.set_params(eta=eta)
     return copy
 
 
