@@ -48,11 +48,16 @@ class SearchSpec:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One data set, as X and y, with our model first and scikit-learn's second."""
+    """One data set, as X and y, with a search of our model and one of scikit-learn's."""
 
     title: str
     data: Sequence[NDArray[Any]]
-    specs: tuple[SearchSpec, SearchSpec]
+    ours: SearchSpec
+    built_in: SearchSpec
+
+    @property
+    def specs(self) -> tuple[SearchSpec, SearchSpec]:
+        return self.ours, self.built_in
 
 
 def comparisons() -> list[Comparison]:
@@ -61,79 +66,73 @@ def comparisons() -> list[Comparison]:
     digits, digit = datasets.load_digits(return_X_y=True)
     flowers, species = datasets.load_iris(return_X_y=True)
     moons = datasets.make_moons(600, noise=0.3, random_state=0)
-    rates, lassos = [0.001, 0.003, 0.01, 0.03], [0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+    rates = [0.001, 0.003, 0.01, 0.03]
+    lassos = [0.01, 0.03, 0.1, 0.3, 1, 3, 10]
     network: dict[str, Any] = {"hidden_layer_sizes": (64,), "batch_size": 64, "random_state": 0}
     # C = 1 / (2·k·n), so on about 340 training rows the two grids cover the same models.
-    ks, Cs = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1], [150, 15, 1.5, 0.15, 0.015]
+    ks = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1]
+    Cs = [150, 15, 1.5, 0.15, 0.015]
     # scikit-learn 1.10 replaces LogisticRegression's C with alpha = 1 / C.
-    has_alpha = "alpha" in LogisticRegression().get_params()
-    penalty, strengths = ("alpha", [0.0068, 0.068, 0.68, 6.8, 68]) if has_alpha else ("C", Cs)
-    logistic = LogisticRegression(alpha=0.2) if has_alpha else LogisticRegression(C=5)
+    if "alpha" in LogisticRegression().get_params():
+        penalty = "alpha"
+        strengths = [0.0068, 0.068, 0.68, 6.8, 68]
+        logistic = LogisticRegression(alpha=0.2)
+    else:
+        penalty = "C"
+        strengths = Cs
+        logistic = LogisticRegression(C=5)
     return [
         Comparison(
             "breast cancer",
             cancer,
-            (SearchSpec((SoftMarginSVM(kernel="rbf"),), "k", ks), SearchSpec((SVC(),), "C", Cs)),
+            ours=SearchSpec((SoftMarginSVM(kernel="rbf"),), "k", ks),
+            built_in=SearchSpec((SVC(),), "C", Cs),
         ),
         Comparison(
             "digits",
             (digits, digit),
-            (
-                SearchSpec((SoftMarginSVM(kernel="rbf"),), "k", [1e-6, 1e-5, 1e-4, 1e-3, 1e-2]),
-                # The same models, on about 1,080 training rows.
-                SearchSpec((SVC(),), "C", [460, 46, 4.6, 0.46, 0.046]),
-            ),
+            ours=SearchSpec((SoftMarginSVM(kernel="rbf"),), "k", [1e-6, 1e-5, 1e-4, 1e-3, 1e-2]),
+            # The same models, on about 1,080 training rows.
+            built_in=SearchSpec((SVC(),), "C", [460, 46, 4.6, 0.46, 0.046]),
         ),
         Comparison(
             "diabetes",
             diabetes,
-            (
-                SearchSpec((LocallyWeightedRegressor(),), "tau", [1, 1.5, 2, 3, 5, 10]),
-                SearchSpec((KNeighborsRegressor(),), "n_neighbors", [3, 5, 10, 20, 40, 80]),
-            ),
+            ours=SearchSpec((LocallyWeightedRegressor(),), "tau", [1, 1.5, 2, 3, 5, 10]),
+            built_in=SearchSpec((KNeighborsRegressor(),), "n_neighbors", [3, 5, 10, 20, 40, 80]),
         ),
         Comparison(
             "two moons",
             moons,
-            (
-                SearchSpec((LocallyWeightedClassifier(),), "tau", [0.1, 0.2, 0.3, 0.5, 1, 2]),
-                SearchSpec((KNeighborsClassifier(),), "n_neighbors", [3, 5, 10, 20, 40, 80]),
-            ),
+            ours=SearchSpec((LocallyWeightedClassifier(),), "tau", [0.1, 0.2, 0.3, 0.5, 1, 2]),
+            built_in=SearchSpec((KNeighborsClassifier(),), "n_neighbors", [3, 5, 10, 20, 40, 80]),
         ),
         Comparison(
             "digits",
             (digits.astype(np.float32), digit),
-            (
-                SearchSpec((NeuralNetClassifier(k=0, **network),), "eta", rates),
-                SearchSpec((MLPClassifier(**network),), "learning_rate_init", rates),
-            ),
+            ours=SearchSpec((NeuralNetClassifier(k=0, **network),), "eta", rates),
+            built_in=SearchSpec((MLPClassifier(**network),), "learning_rate_init", rates),
         ),
         Comparison(
             "breast cancer",
             cancer,
-            (
-                SearchSpec((LogisticClassifier(),), "k", ks),
-                SearchSpec((LogisticRegression(max_iter=1000),), penalty, strengths),
-            ),
+            ours=SearchSpec((LogisticClassifier(),), "k", ks),
+            built_in=SearchSpec((LogisticRegression(max_iter=1000),), penalty, strengths),
         ),
         Comparison(
             "diabetes",
             diabetes,
-            (
-                SearchSpec((LeastSquaresRegressor(l1_ratio=1),), "k", lassos),
-                SearchSpec((Lasso(max_iter=10_000),), "alpha", lassos),
-            ),
+            ours=SearchSpec((LeastSquaresRegressor(l1_ratio=1),), "k", lassos),
+            built_in=SearchSpec((Lasso(max_iter=10_000),), "alpha", lassos),
         ),
         Comparison(
             "iris versicolor",
             (flowers[:, 2:], species == 1),
-            (
-                SearchSpec(
-                    (QuadraticFeatures(), LogisticClassifier(k=1e-3)),
-                    "terms",
-                    ["all", "squares", "products", "radial"],
-                ),
-                SearchSpec((PolynomialFeatures(), logistic), "degree", [1, 2, 3, 4]),
+            ours=SearchSpec(
+                (QuadraticFeatures(), LogisticClassifier(k=1e-3)),
+                "terms",
+                ["all", "squares", "products", "radial"],
             ),
+            built_in=SearchSpec((PolynomialFeatures(), logistic), "degree", [1, 2, 3, 4]),
         ),
     ]

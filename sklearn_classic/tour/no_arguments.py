@@ -78,8 +78,9 @@ def held_out_scores(
     model: Any, table: Sequence[NDArray[Any]], scorers: Sequence[str], seed: int
 ) -> list[float]:
     """Fit three quarters of the rows, and give each named score on the rest."""
-    classes = table[1] if is_classifier(model) else None
-    X, X_test, y, y_test = train_test_split(*table, stratify=classes, random_state=seed)
+    X, y = table
+    classes = y if is_classifier(model) else None
+    X, X_test, y, y_test = train_test_split(X, y, stratify=classes, random_state=seed)
     with warnings.catch_warnings():
         # The models are judged as they come, and the scores show what these warnings tell of.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -98,7 +99,9 @@ def run_fits() -> list[HeldOut]:
     for title, table, pairs in tables:
         for pair in pairs:
             scorers = ["accuracy" if is_classifier(pair.ours) else "r2"]
-            scores = [held_out_scores(model, table, scorers, 0)[0] for model in pair.contenders(0)]
+            scores = []
+            for model in pair.contenders(seed=0):
+                scores += held_out_scores(model, table, scorers, seed=0)
             results.append(HeldOut(title, pair, scores))
     return results
 

@@ -15,54 +15,73 @@ from .searches import SearchResult
 
 def write_pictures(results: list[SearchResult], folder: Path) -> list[Path]:
     paths = []
-    for name, display, labels in _pictures(results):
-        display.ax_.set(**labels)
-        paths.append(folder / f"{name}.png")
-        display.figure_.savefig(paths[-1], dpi=110)
+    for name, display in _pictures(results):
+        path = folder / f"{name}.png"
+        display.figure_.savefig(path, dpi=110)
+        paths.append(path)
     return paths
 
 
-def _pictures(results: list[SearchResult]) -> Iterator[tuple[str, Any, dict[str, str]]]:
-    # The first of our searches over each of the three hyperparameters.
+def _pictures(results: list[SearchResult]) -> Iterator[tuple[str, Any]]:
+    """Each Display, with the name of its file."""
     for parameter in ("k", "tau", "eta"):
-        result = next(result for result in results if result.spec.parameter == parameter)
-        title = f"{result.spec.name} on {result.comparison.title}"
-        yield f"search-{parameter}", SearchDisplay.from_estimator(result.search), {"title": title}
+        yield f"search-{parameter}", _search(results, parameter)
+    yield "margin", _margin()
+    yield "search-k-gamma", _search_of_k_and_gamma()
+    yield "local-fit", _local_fit()
+    yield "training-curves", _training_curves()
 
+
+def _search(results: list[SearchResult], parameter: str) -> SearchDisplay:
+    """The first of the tour's searches over this parameter."""
+    result = next(result for result in results if result.spec.parameter == parameter)
+    display = SearchDisplay.from_estimator(result.search)
+    display.ax_.set(title=f"{result.spec.name} on {result.comparison.title}")
+    return display
+
+
+def _margin() -> MarginDisplay:
     wine = datasets.load_wine()
-    X, y = (
-        wine.data[wine.target < 2][:, [0, 12]],
-        [f"cultivar {t + 1}" for t in wine.target if t < 2],
-    )
+    rows = wine.target < 2
+    columns = [wine.feature_names.index(name) for name in ("alcohol", "proline")]
+    X = wine.data[rows][:, columns]
+    y = [f"cultivar {code + 1}" for code in wine.target[rows]]
     svm = make_pipeline(StandardScaler(), SoftMarginSVM(k=0.002, kernel="rbf", gamma=0.3))
-    labels = {
-        "title": "SoftMarginSVM with an RBF kernel, on wine",
-        "xlabel": "alcohol",
-        "ylabel": "proline",
-    }
-    yield "margin", MarginDisplay.from_estimator(svm.fit(X, y), X, y), labels
-
-    search = SoftMarginSVMCV([1e-4, 1e-3, 1e-2, 0.1, 1], kernel="rbf", gammas=[0.001, 0.01, 0.1, 1])
-    search = make_pipeline(StandardScaler(), search).fit(wine.data, wine.target)
-    yield (
-        "search-k-gamma",
-        SearchDisplay.from_estimator(search),
-        {"title": "SoftMarginSVMCV on wine"},
+    display = MarginDisplay.from_estimator(svm.fit(X, y), X, y)
+    display.ax_.set(
+        title="SoftMarginSVM with an RBF kernel, on wine", xlabel="alcohol", ylabel="proline"
     )
+    return display
 
-    X, y = datasets.load_diabetes(return_X_y=True, scaled=False)
-    X = X[:, [2]]
+
+def _search_of_k_and_gamma() -> SearchDisplay:
+    X, y = datasets.load_wine(return_X_y=True)
+    search = SoftMarginSVMCV([1e-4, 1e-3, 1e-2, 0.1, 1], kernel="rbf", gammas=[0.001, 0.01, 0.1, 1])
+    display = SearchDisplay.from_estimator(make_pipeline(StandardScaler(), search).fit(X, y))
+    display.ax_.set(title="SoftMarginSVMCV on wine")
+    return display
+
+
+def _local_fit() -> LocalFitDisplay:
+    diabetes = datasets.load_diabetes(scaled=False)
+    X = diabetes.data[:, [diabetes.feature_names.index("bmi")]]
+    y = diabetes.target
     smoother = LocallyWeightedRegressor(tau=2).fit(X, y)
-    labels = {
-        "title": "LocallyWeightedRegressor on diabetes",
-        "xlabel": "body mass index",
-        "ylabel": "progress of the disease",
-    }
-    yield "local-fit", LocalFitDisplay.from_estimator(smoother, X, y, query=30), labels
+    display = LocalFitDisplay.from_estimator(smoother, X, y, query=30)
+    display.ax_.set(
+        title="LocallyWeightedRegressor on diabetes",
+        xlabel="body mass index",
+        ylabel="progress of the disease",
+    )
+    return display
 
-    X, y = datasets.load_digits(return_X_y=True)
+
+def _training_curves() -> TrainingCurveDisplay:
+    pixels, y = datasets.load_digits(return_X_y=True)
+    X = pixels / pixels.max()
     network = NeuralNetClassifier(
         (32,), optimizer="sgd", target_loss=0.05, max_iter=1000, random_state=0
     )
-    curves = TrainingCurveDisplay.from_estimator(network, X / 16, y, etas=[0.05, 0.15, 0.5])
-    yield "training-curves", curves, {"title": "NeuralNetClassifier on digits", "xlabel": "epoch"}
+    display = TrainingCurveDisplay.from_estimator(network, X, y, etas=[0.05, 0.15, 0.5])
+    display.ax_.set(title="NeuralNetClassifier on digits", xlabel="epoch")
+    return display

@@ -39,13 +39,12 @@ def run_searches(comparisons: list[Comparison]) -> list[SearchResult]:
 
 def _search(comparison: Comparison, spec: SearchSpec) -> SearchResult:
     is_classification = is_classifier(spec.pipeline)
-    X, X_test, y, y_test = train_test_split(
-        *comparison.data,
-        stratify=comparison.data[1] if is_classification else None,
-        random_state=0,
-    )
-    folds = (StratifiedKFold if is_classification else KFold)(5, shuffle=True, random_state=0)
-    search_class = FastGridSearchCV if spec is comparison.specs[0] else GridSearchCV
+    X, y = comparison.data
+    classes = y if is_classification else None
+    X, X_test, y, y_test = train_test_split(X, y, stratify=classes, random_state=0)
+    splitter_class = StratifiedKFold if is_classification else KFold
+    folds = splitter_class(n_splits=5, shuffle=True, random_state=0)
+    search_class = FastGridSearchCV if spec is comparison.ours else GridSearchCV
     search = search_class(spec.pipeline, {spec.key: spec.values}, cv=folds)
     # The report has a column for warnings of this kind.
     with warnings.catch_warnings(record=True) as caught:
@@ -61,12 +60,14 @@ def report(results: list[SearchResult]) -> str:
     line = "{:<17}{:<27}{:<27}{:<16}{:>7}{:>11}".format
     lines = [line("data", "model", "chosen", "held-out score", "seconds", "converged")]
     for result in results:
-        spec, search = result.spec, result.search
-        ours = spec is result.comparison.specs[0]
-        lines += [""] if ours else []
+        spec = result.spec
+        search = result.search
+        is_ours = spec is result.comparison.ours
+        if is_ours:
+            lines.append("")
         lines.append(
             line(
-                result.comparison.title if ours else "",
+                result.comparison.title if is_ours else "",
                 spec.name,
                 f"{spec.parameter} = {search.best_params_[spec.key]}",
                 f"{result.score:.3f} {'accuracy' if is_classifier(search) else 'R2'}",
