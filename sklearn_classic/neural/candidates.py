@@ -48,7 +48,7 @@ def fit_candidates(candidates: Sequence[NeuralNet], folds: Sequence[Fold]) -> It
     # block. On much smaller stacks the threads would only wait for the GIL.
     with single_threaded_blas() as blas_threads:
         n_threads = max(1, min(blas_threads, math.ceil(n_blocks)))
-    # The jobs that are in memory at once: about a block for each thread.
+    # Each round trains about a block of networks on each thread.
     n_rounds = max(1, int(n_blocks / n_threads))
     for round_jobs in even_parts(jobs, n_rounds):
         results = _train_at_once(even_parts(round_jobs, n_threads))
