@@ -25,6 +25,10 @@ WARNING_HANDLER: ContextVar[Callable[[str, type[Warning]], None] | None] = Conte
 )
 
 
+class DivergenceError(ValueError):
+    """Training left no model to return, because the learning rate was too high."""
+
+
 @contextmanager
 def context_value(variable: ContextVar[Value], value: Value) -> Iterator[None]:
     """Set a context variable, such as `WARNING_HANDLER`, for the length of a block."""

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from ..core.arrays import Data, Floats, Matrix
 from ..core.design.ranges import Ranges
 from ..core.estimator import fitting
-from ..core.reporting import ProgressBar, record_stop, warn_unused
+from ..core.reporting import DivergenceError, ProgressBar, record_stop, warn_unused
 from ..core.validation import parameters
 from ..core.validation.features import check_features
 from ..core.validation.limits import check_size
@@ -362,7 +362,7 @@ class NeuralNet(StoredNetwork):
             (result,) = train([run], report)
         if result.stop_reason == "diverged":
             cure = "" if self.standardize else ", or leave the scaling of X to standardize='auto'"
-            raise ValueError(f"Training diverged at eta={run.eta:g}. Lower eta{cure}.")
+            raise DivergenceError(f"Training diverged at eta={run.eta:g}. Lower eta{cure}.")
         return result
 
     def _finish_fit(self, result: TrainingResult) -> None:

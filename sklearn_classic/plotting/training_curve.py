@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from ..core.arrays import Data, Floats
 from ..core.composition import unwrap
+from ..core.reporting import DivergenceError
 from .style import LOG_SPAN, Display, colour, dash
 
 # A curve diverges if it rises above this multiple of its own first value,
@@ -164,9 +165,7 @@ def _fit_each_rate(
     for estimator, eta in product(estimators, etas):
         try:
             fitted.append(_with_eta(estimator, eta).fit(X, y))
-        except ValueError as error:
-            if "diverged" not in str(error):
-                raise
+        except DivergenceError:
             failed[f"eta = {eta:g}\nstopped: diverged"] = np.array([np.nan])
     if failed and not fitted:
         raise ValueError(f"Training diverged at each of etas={list(etas)}. Try lower ones.")
