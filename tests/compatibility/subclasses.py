@@ -1,7 +1,8 @@
 """Users' subclasses that write their own pickled state, and pickles of them by old releases.
 
 Releases 0.1.0 and 0.2.0 gave such a pickle no format version. `record` wrote each file in
-`subclassed/`, from that release's code and the models in its own `tests/catalogue.py`.
+`subclassed/`, from that release's code and the models in its own `tests/catalogue.py`. Those of
+0.3.0 have their own `__setstate__` too, since only then did it leave our objects in the state.
 """
 
 import pickle
@@ -47,12 +48,12 @@ def as_subclass(model, mixin=OwnGetstate):
     return __getattr__(f"{mixin.__name__}_{type(model).__name__}")(**model.get_params(deep=False))
 
 
-def record(catalogue, release):
+def record(catalogue, release, mixin=OwnGetstate):
     """Pickle a subclass of each model of `catalogue`, beside some rows and its answers."""
     examples = {}
     for name, parent in catalogue.MODELS.items():
         X, y = catalogue.sample(parent, n_classes=3, n_rows=24)
-        model, queries = as_subclass(parent).fit(X, y), X[:6] + 0.1
+        model, queries = as_subclass(parent, mixin).fit(X, y), X[:6] + 0.1
         # Predicting leaves a function in 0.2.0's kernel SVMs, which no pickle can hold.
         twin = as_subclass(parent).fit(X, y)
         examples[name] = model, queries, catalogue.outputs(twin, queries)

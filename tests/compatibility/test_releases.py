@@ -88,6 +88,13 @@ def test_released_pickles_of_subclasses_with_their_own_getstate_answer_as_they_d
         assert_allclose(outputs(model.fit(X, y), X), outputs(clone(model).fit(X, y), X))
 
 
+def test_released_pickles_of_subclasses_that_skip_the_migrations_answer_as_they_did():
+    examples = pickle.loads((RECORDS / "0.3.0.pickle").read_bytes())
+    assert examples
+    for name, (model, X, expected) in examples.items():
+        assert_allclose(outputs(model, X), expected, 1e-9, 1e-12, err_msg=name)
+
+
 @each_file("state/summary.table")
 def test_a_released_summary_keeps_its_figures_and_still_prints(path):
     summary = pickle.loads(path.read_bytes())[0]

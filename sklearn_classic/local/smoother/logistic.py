@@ -36,6 +36,9 @@ class LogisticSmoother(Smoother):
     `tolerance` is the error that Newton's method may leave in the log-odds.
     """
 
+    # The value here serves an old pickle of a subclass whose `__setstate__` skips the migrations.
+    tolerance = FIT_TOLERANCE
+
     def __init__(self, sample: Sample, model: LocalModel, tolerance: float = FIT_TOLERANCE) -> None:
         super().__init__(sample, model)
         self.tolerance = tolerance
