@@ -184,6 +184,15 @@ def test_float32_matrices_and_little_room_change_no_score(cache_size, monkeypatc
         searches.assert_same_search(model, grid, *twin.blobs(200), cv=2, **options)
 
 
+def test_a_regressor_predicts_held_out_rows_itself_where_float32_is_too_coarse(monkeypatch):
+    monkeypatch.setattr(kernel_matrices, "MOST_IN_FLOAT64", 10)
+    X, _ = twin.blobs(70)
+    y = np.sin(X[:, 0]) + X[:, 1]
+    model = SVMRegressor(kernel="rbf", tol=1e-8)
+    with searches.every_fit_shared():
+        searches.assert_same_search(model, {"C": [1, 100]}, X, y, cv=2, atol=1e-5)
+
+
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_grid():
     def peak(n_gammas):

@@ -186,7 +186,7 @@ def _fitted(model: Any, path: _Path, index: int) -> Fitted:
             return (
                 model._scores(path.fold.X_test) if values is None else model._class_scores(values)
             )
-        return model._predictions(path.fold.X_test) if values is None else values[:, 0]
+        return model._single_values(path.fold.X_test) if values is None else values[:, 0]
 
     return Fitted(path.fold_index, index, model, None if path.test_kernel is None else held_out)
 
