@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from ...core.arrays import Floats, Indices, Mask, Matrix, dense, shifted
+from ...core.threads import ThreadMap
 
 # exp(-40) is below the rounding of 1. Smaller values lead to subnormal numbers, which are slow.
 _LEAST_EXPONENT = -40.0
@@ -17,6 +18,9 @@ _FLOAT32_EXPONENT = 1e3
 FLOAT64_EXPONENT = 1e6
 # Sparse rows with at most this many columns are multiplied by a dense copy of the other block.
 _NARROW = 2048
+
+# From some rows to their values against one block of rows, with a column for each of the block's.
+AgainstBlock = Callable[[Matrix], Floats]
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class Kernel:
     def is_surely_definite(self) -> bool:
         """Whether it is positive semi-definite on any rows."""
         return self.form in ("linear", "rbf") or (self.form == "poly" and self.coef0 >= 0)
+
+    def safe_map(self, threads: ThreadMap) -> ThreadMap:
+        """`threads`, or the plain `map` for a caller's function, which need not be thread-safe."""
+        return map if callable(self.form) else threads
 
 
 def scaled_offsets(rows: Matrix, center: Floats, gamma: float | Floats) -> Matrix:
@@ -78,8 +86,7 @@ class Evaluator:
     """Computes a kernel in two steps, so that work on single rows is done once.
 
     `augment` maps raw rows to those whose inner products the kernel needs. `against` takes a small
-    block of augmented rows, and gives the function from any others to their kernel values, one
-    column for each row of the block. This base class serves a function of the caller's.
+    block of augmented rows, and gives the function from any others to their kernel values.
     """
 
     # Whether values in float32 are accurate enough to select working sets.
@@ -92,8 +99,27 @@ class Evaluator:
     def augment(self, rows: Matrix, dtype: Any = np.float64) -> Matrix:
         return rows.astype(dtype, copy=False)
 
-    def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
+    def against(self, block: Matrix) -> AgainstBlock:
         return lambda rows: self._finite(self._values(rows, block))
+
+    def _values(self, rows: Matrix, block: Matrix) -> Floats:
+        raise NotImplementedError
+
+    def _finite(self, values: Floats) -> Floats:
+        if not np.isfinite(values).all():
+            raise ValueError(f"{self.kernel.label} gives NaN or infinity on these rows. Scale X.")
+        return values
+
+
+class Precomputed(Evaluator):
+    """Says that X holds the kernel values themselves. They are read by index, and not computed."""
+
+    def augment(self, rows: Matrix, dtype: Any = np.float64) -> Matrix:
+        return rows
+
+
+class Custom(Evaluator):
+    """A function of the caller's."""
 
     def _values(self, rows: Matrix, block: Matrix) -> Floats:
         assert callable(self.kernel.form)
@@ -103,11 +129,6 @@ class Evaluator:
                 f"{self.kernel.label} must return one value for each pair of rows: for "
                 f"{rows.shape[0]} and {block.shape[0]} rows it gave the shape {values.shape}."
             )
-        return values
-
-    def _finite(self, values: Floats) -> Floats:
-        if not np.isfinite(values).all():
-            raise ValueError(f"{self.kernel.label} gives NaN or infinity on these rows. Scale X.")
         return values
 
 
@@ -148,7 +169,8 @@ class RBF(Evaluator):
     def __init__(self, kernel: Kernel, center: Floats, largest_exponent: float) -> None:
         super().__init__(kernel, center)
         self.largest_exponent = largest_exponent
-        self.allows_float32 = self.largest_exponent <= _FLOAT32_EXPONENT
+        self.allows_float32 = largest_exponent <= _FLOAT32_EXPONENT
+        self.allows_float64 = largest_exponent <= FLOAT64_EXPONENT
 
     def augment(self, rows: Matrix, dtype: Any = np.float64) -> Matrix:
         with np.errstate(over="ignore"):
@@ -158,16 +180,18 @@ class RBF(Evaluator):
             return sparse.hstack([scaled, sparse.csr_array(ends)], format="csr", dtype=dtype)
         return np.concatenate([scaled, ends], axis=1, dtype=dtype)
 
-    def exponents_against(self, block: Matrix) -> Callable[[Matrix], Floats]:
+    def exponents_against(self, block: Matrix) -> AgainstBlock:
+        """As `against`, but for the exponents −Σ gammaⱼ·(xⱼ − zⱼ)²."""
         if not sparse.issparse(block) or block.shape[1] <= _NARROW:
             columns = block.T.toarray(order="C") if sparse.issparse(block) else block.T.copy()
             columns[[-2, -1]] = columns[[-1, -2]]
             return lambda rows: rows @ columns
-        # The two full columns would make a product of sparse matrices full, and slow.
-        columns, ends = block[:, :-2].T.tocsr(), block[:, [-1, -2]].T.toarray()
+        # The last two columns have no zeros, and would make a sparse product full and slow.
+        columns = block[:, :-2].T.tocsr()
+        ends = block[:, [-1, -2]].T.toarray()
         return lambda rows: dense(rows[:, :-2] @ columns) + dense(rows[:, -2:]) @ ends
 
-    def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
+    def against(self, block: Matrix) -> AgainstBlock:
         exponents = self.exponents_against(block)
 
         def values(rows: Matrix) -> Floats:
@@ -176,12 +200,17 @@ class RBF(Evaluator):
 
         return values
 
-    def within_lists(self, lists: Floats) -> Callable[[Indices], Floats]:
-        """For stacked lists of augmented rows: some, by flat index, against their lists."""
-        rows = lists.reshape(-1, lists.shape[2])
-        columns = np.ascontiguousarray(lists.transpose(0, 2, 1))
+    def row_reader(self, stacked: Floats) -> Callable[[Indices], Floats]:
+        """`KernelStack.row_reader`, from augmented rows of shape (problems, variables, columns)."""
+        rows = stacked.reshape(-1, stacked.shape[2])
+        columns = np.ascontiguousarray(stacked.transpose(0, 2, 1))
         columns[:, [-2, -1]] = columns[:, [-1, -2]]
-        return lambda at: exponential(rows.take(at.T, axis=0) @ columns).swapaxes(0, 1)
+
+        def read(variables: Indices) -> Floats:
+            exponents = rows.take(variables.T, axis=0) @ columns
+            return exponential(exponents).swapaxes(0, 1)
+
+        return read
 
 
 class Preaugmented(Evaluator):
@@ -191,7 +220,7 @@ class Preaugmented(Evaluator):
         super().__init__(evaluator.kernel, evaluator.center)
         self._evaluator = evaluator
 
-    def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
+    def against(self, block: Matrix) -> AgainstBlock:
         return self._evaluator.against(block)
 
 
@@ -209,7 +238,7 @@ class RBFByDifferences(Evaluator):
         self._far = far
         self._far_gamma = np.broadcast_to(kernel.gamma, len(near.center))[far]
 
-    def against(self, block: Matrix) -> Callable[[Matrix], Floats]:
+    def against(self, block: Matrix) -> AgainstBlock:
         near_exponents = self._near.exponents_against(self._near.augment(block))
         far_block = block[:, self._far]
 

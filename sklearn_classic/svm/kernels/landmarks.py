@@ -3,13 +3,14 @@
 It is the linear kernel on the features φ(x) = K(x, Z)·W, where WWᵀ = K(Z, Z)⁺. Products with those
 features apply W to a vector, and never hold more than a tile of kernel values.
 
-Under the linear kernel, φ(x) is the projection of x on the space that the landmarks span.
+Under the linear kernel, φ(x) is the projection of x on the space that the landmarks span, and an
+orthonormal basis of that space gives it more exactly. `landmarks_for` chooses between the two ways.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...core.arrays import BLOCK_BYTES, EPSILON, Floats, Matrix, row_slices
 from ...core.threads import block_threads
 from .choice import evaluator_for
 from .definite import require_definite
-from .functions import Evaluator, Kernel, Linear
+from .functions import AgainstBlock, Evaluator, Kernel, Linear
 from .span import Span
 from .tiles import TILE_BYTES
 
@@ -28,39 +29,106 @@ _LARGEST_BASIS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
-class Landmarks:
-    """The rows `Z` under a `kernel`. Each method takes raw rows X that are in memory."""
+class Landmarks(ABC):
+    """The features φ(x) = v(x)·W of the rows `Z` under a `kernel`. A subclass gives v and W.
+
+    A model's score is v(x)·coef + intercept. Each method takes raw rows X that are in memory.
+    """
 
     kernel: Kernel
     Z: Matrix
 
-    @property
-    def n_coefficients(self) -> int:
-        """The length of a model's `coef` in the solver: here, one for each landmark."""
-        return int(self.Z.shape[0])
+    @abstractmethod
+    def _values(self) -> AgainstBlock:
+        """The function v."""
 
+    @property
+    @abstractmethod
+    def whitening(self) -> Floats:
+        """W."""
+
+    @property
+    @abstractmethod
+    def n_coefficients(self) -> int:
+        """The length of v(x), and of `coef`."""
+
+    @property
+    @abstractmethod
+    def term_sizes(self) -> Floats:
+        """About what each entry of `coef` multiplies in a score."""
+
+    @abstractmethod
     def model(self, theta: Floats) -> tuple[Floats, Floats]:
         """The `coef` and the intercept of the model θᵀ[1, φ(x)]."""
-        return self.whitening @ theta[1:], theta[0]
 
+    @abstractmethod
     def on_landmarks(self, coef: Floats) -> Floats:
         """For each row of `coef`, a coefficient for each landmark."""
-        return coef
 
+    @abstractmethod
     def on_columns(self, coef: Floats) -> Floats:
         """For each row of `coef`, w under the linear kernel."""
-        return coef @ self.Z
 
-    @cached_property
-    def _evaluator(self) -> Evaluator:
-        if self.kernel.form == "linear":  # Centring would change its approximation.
-            return Linear(self.kernel, np.zeros(self.Z.shape[1]))
-        return evaluator_for(self.kernel, self.Z, np.arange(self.Z.shape[0]))
+    def _over_tiles(
+        self, visit: Callable[[Floats, slice], Any], X: Matrix, tile_bytes: int
+    ) -> Iterator[Any]:
+        """`visit(v(X[rows]), rows)` on each tile of rows, in order."""
+        values = self._values()
+        tiles = row_slices(X.shape[0], self.Z.shape[0], tile_bytes)
+        with block_threads() as threads:
+            mapper = self.kernel.safe_map(threads)
+            yield from mapper(lambda rows: visit(values(X[rows]), rows), tiles)
 
-    def _values(self) -> Callable[[Matrix], Floats]:
-        """From X to K(X, Z)."""
-        against = self._evaluator.against(self._evaluator.augment(self.Z))
-        return lambda X: against(self._evaluator.augment(X))
+    def products(self, coef: Floats, X: Matrix, beta: Floats) -> tuple[list[Floats], Floats]:
+        """v(X) @ coef, and beta @ v(X). The first is in a list, so that adding results joins it."""
+
+        def multiply(K: Floats, rows: slice) -> tuple[Floats, Floats]:
+            return K.dot(coef), beta[rows].dot(K)
+
+        values = []
+        sums = np.zeros(len(coef))
+        for tile_values, tile_sums in self._over_tiles(multiply, X, 2 * TILE_BYTES):
+            values.append(tile_values)
+            sums += tile_sums
+        return [np.concatenate(values)], sums
+
+    def features(self, X: Matrix) -> Floats:
+        """[1, φ(x)] for each row."""
+        features = np.ones((X.shape[0], 1 + self.whitening.shape[1]))
+
+        def fill(K: Floats, rows: slice) -> None:
+            features[rows, 1:] = K @ self.whitening
+
+        list(self._over_tiles(fill, X, BLOCK_BYTES))
+        return features
+
+    def gram(self, X: Matrix, weights: Floats) -> Floats:
+        """Σ weight·[1, φ(x)]ᵀ[1, φ(x)]. Rows are whitened first, as sums would lose the digits."""
+        used = np.flatnonzero(weights)
+        width = 1 + self.whitening.shape[1]
+        roots = np.sqrt(weights[used])[:, None]
+
+        def square(K: Floats, rows: slice) -> Floats:
+            rooted = np.column_stack([np.ones(len(K)), K @ self.whitening]) * roots[rows]
+            return rooted.T @ rooted
+
+        # A tile has at least as many values as the sum that it is added to.
+        tile_bytes = max(BLOCK_BYTES, 8 * self.Z.shape[0] * width)
+        total = np.zeros((width, width))
+        for part in self._over_tiles(square, X[used], tile_bytes):
+            total += part
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class KernelLandmarks(Landmarks):
+    """v(x) is K(x, Z), from the `evaluator`, and `coef` has an entry for each landmark."""
+
+    evaluator: Evaluator
+
+    def _values(self) -> AgainstBlock:
+        against = self.evaluator.against(self.evaluator.augment(self.Z))
+        return lambda X: against(self.evaluator.augment(X))
 
     @cached_property
     def whitening(self) -> Floats:
@@ -76,65 +144,49 @@ class Landmarks:
         kept = eigenvalues > len(K) * EPSILON * eigenvalues[-1]
         return vectors[:, kept] / np.sqrt(eigenvalues[kept]) / lengths
 
+    @property
+    def n_coefficients(self) -> int:
+        return int(self.Z.shape[0])
+
     @cached_property
     def term_sizes(self) -> Floats:
-        """About what each entry of `coef` multiplies in a score: K(z, z) at its landmark."""
+        """K(z, z) at each landmark."""
         return self._values()(self.Z).diagonal().copy()
 
-    def _tiles(self, visit: Callable[[Floats, slice], Any], X: Matrix, size: int) -> Iterator[Any]:
-        """`visit(kernel values, rows)` on each tile of `size` bytes, in order."""
-        values, tiles = self._values(), row_slices(X.shape[0], self.Z.shape[0], size)
-        with block_threads() as threads:
-            # The caller's function need not be safe in threads.
-            mapper = map if callable(self.kernel.form) else threads
-            yield from mapper(lambda rows: visit(values(X[rows]), rows), tiles)
+    def model(self, theta: Floats) -> tuple[Floats, Floats]:
+        return self.whitening @ theta[1:], theta[0]
 
-    def products(self, coef: Floats, X: Matrix, beta: Floats) -> tuple[list[Floats], Floats]:
-        """K(X, Z) @ coef in a list, and K(Z, X) @ beta."""
-        parts = self._tiles(lambda K, rows: (K.dot(coef), beta[rows].dot(K)), X, 2 * TILE_BYTES)
-        values, sums = [], np.zeros(len(coef))
-        for tile_values, tile_sums in parts:
-            values.append(tile_values)
-            sums += tile_sums
-        return [np.concatenate(values)], sums
+    def on_landmarks(self, coef: Floats) -> Floats:
+        return coef
 
-    def features(self, X: Matrix) -> Floats:
-        """[1, φ(x)] for each row."""
-        features = np.ones((X.shape[0], 1 + self.whitening.shape[1]))
-
-        def fill(K: Floats, rows: slice) -> None:
-            features[rows, 1:] = K @ self.whitening
-
-        list(self._tiles(fill, X, BLOCK_BYTES))
-        return features
-
-    def gram(self, X: Matrix, weights: Floats) -> Floats:
-        """Σ weight·[1, φ(x)]ᵀ[1, φ(x)]. Rows are whitened first, as sums would lose the digits."""
-        used, width = weights.nonzero()[0], 1 + self.whitening.shape[1]
-        roots = np.sqrt(weights[used])[:, None]
-
-        def square(K: Floats, rows: slice) -> Floats:
-            rooted = np.column_stack([np.ones(len(K)), K @ self.whitening]) * roots[rows]
-            return rooted.T @ rooted
-
-        # A tile has at least as many values as the sum that it is added to.
-        parts = self._tiles(square, X[used], max(BLOCK_BYTES, 8 * self.Z.shape[0] * width))
-        return reduce(iadd, parts, np.zeros((width, width)))
+    def on_columns(self, coef: Floats) -> Floats:
+        return coef @ self.Z
 
 
 @dataclass(frozen=True, eq=False)
 class LinearLandmarks(Landmarks):
-    """Under the linear kernel, a row's coordinates in the `span` stand in for its kernel values.
+    """v(x) is x's coordinates in the basis of the `span`, and `coef` is w in that basis.
 
-    They are measured from the `center`, which moves only the intercept. `coef` is w in that basis.
+    They are measured from the `center`, which moves only the intercept.
     """
 
     span: Span
     center: Floats
 
+    def _values(self) -> AgainstBlock:
+        return lambda X: X @ self.span.basis - self.center
+
+    @cached_property
+    def whitening(self) -> Floats:
+        return np.eye(self.n_coefficients)
+
     @property
     def n_coefficients(self) -> int:
         return len(self.center)
+
+    @property
+    def term_sizes(self) -> Floats:
+        return self.center
 
     def model(self, theta: Floats) -> tuple[Floats, Floats]:
         return theta[1:], theta[0] - self.center @ theta[1:]
@@ -145,24 +197,14 @@ class LinearLandmarks(Landmarks):
     def on_columns(self, coef: Floats) -> Floats:
         return coef @ self.span.basis.T
 
-    def _values(self) -> Callable[[Matrix], Floats]:
-        return lambda X: X @ self.span.basis - self.center
-
-    @cached_property
-    def whitening(self) -> Floats:
-        return np.eye(self.n_coefficients)
-
-    @cached_property
-    def term_sizes(self) -> Floats:
-        return self.center
-
 
 def landmarks_for(kernel: Kernel, Z: Matrix) -> Landmarks:
     """The approximation of `kernel` through the rows Z."""
-    if kernel.form != "linear":
-        return Landmarks(kernel, Z)
     n_landmarks, n_columns = Z.shape
+    if kernel.form != "linear":
+        return KernelLandmarks(kernel, Z, evaluator_for(kernel, Z, np.arange(n_landmarks)))
     if sparse.issparse(Z) and n_landmarks * n_columns > _LARGEST_BASIS:
-        return Landmarks(kernel, Z)
+        # The rows are not centred, as that would change the space that the landmarks span.
+        return KernelLandmarks(kernel, Z, Linear(kernel, center=np.zeros(n_columns)))
     span = Span.of(Z)
-    return LinearLandmarks(kernel, Z, span, np.median(Z @ span.basis, axis=0))
+    return LinearLandmarks(kernel, Z, span, center=np.median(Z @ span.basis, axis=0))

@@ -1,7 +1,6 @@
 """Rows of the kernel matrix as a linear operator: stored, computed on demand, or cached."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,10 +8,12 @@ from scipy import sparse
 from ...core.arrays import Floats, Indices, Matrix, row_slices
 from ...core.threads import ThreadMap
 from .functions import Evaluator
-from .tiles import TILE_BYTES, TILE_COLUMNS, augment_block, augment_rows, slices
+from .tiles import FEWEST_THREADED, TILE_BYTES, TILE_COLUMNS, augment_block, augment_rows, slices
 
 # Picking a value out of a matrix costs as much as summing this many in a row.
 _GATHER_COST = 6
+# In the tables of the cache: a column that has no slot, or a slot that holds no column.
+_NONE = -1
 
 
 class KernelRows:
@@ -24,13 +25,15 @@ class KernelRows:
 
 
 def submatrix(matrix: Matrix, rows: Indices, columns: Indices) -> Floats:
-    """matrix[rows][:, columns] as a new float64 array in C order."""
+    """matrix[rows][:, columns] as a new float64 array in C order.
+
+    For a dense matrix in C order, `rows` and `columns` may be stacks of lists, for as many blocks.
+    """
     if sparse.issparse(matrix):
         block = matrix[rows][:, columns].toarray(order="C")
     elif matrix.flags.c_contiguous:
-        block = matrix.take(
-            (rows * matrix.shape[1])[..., None] + columns[..., None, :], mode="wrap"
-        )
+        entries = (rows * matrix.shape[1])[..., None] + columns[..., None, :]
+        block = matrix.take(entries, mode="wrap")  # The default mode checks each index.
     else:
         block = matrix[np.ix_(rows, columns)]
     return np.ascontiguousarray(block, dtype=np.float64)
@@ -38,8 +41,11 @@ def submatrix(matrix: Matrix, rows: Indices, columns: Indices) -> Floats:
 
 def _sum_of_rows(matrix: Floats, rows: Indices, weights: Floats) -> Floats:
     """weights @ matrix[rows] in the type of `matrix`, which is in C order, with no copy of them."""
-    selector = (weights.astype(matrix.dtype), rows, [0, len(rows)])
-    return (sparse.csr_array(selector, (1, len(matrix))) @ matrix)[0]
+    row_starts = [0, len(rows)]
+    selector = sparse.csr_array(
+        (weights.astype(matrix.dtype), rows, row_starts), shape=(1, len(matrix))
+    )
+    return (selector @ matrix)[0]
 
 
 class StoredRows(KernelRows):
@@ -55,31 +61,46 @@ class StoredRows(KernelRows):
         dtype: Any = np.float32,
         positions: Indices | None = None,
     ) -> None:
-        self._matrix, self._positions = matrix, positions
+        self._matrix = matrix
+        self._positions = positions
         self._rows = rows if positions is None else positions[rows]
-        is_plain = not sparse.issparse(matrix) and matrix.flags.c_contiguous
-        is_most = _GATHER_COST * len(rows) > matrix.shape[1]
-        self._sums_whole_rows = is_plain and is_most and matrix.dtype in (dtype, np.float64)
+        is_contiguous = not sparse.issparse(matrix) and matrix.flags.c_contiguous
+        is_gathering_slower = _GATHER_COST * len(rows) > matrix.shape[1]
+        is_precise_enough = matrix.dtype in (dtype, np.float64)
+        self._sums_whole_rows = is_contiguous and is_gathering_slower and is_precise_enough
 
     def times(self, columns: Indices, weights: Floats) -> Floats:
-        matrix, rows = self._matrix, self._rows
-        columns = columns if self._positions is None else self._positions[columns]
+        # K is symmetric, so its rows, which are contiguous, are read in place of its columns.
+        if self._positions is not None:
+            columns = self._positions[columns]
         if self._sums_whole_rows:
-            return _sum_of_rows(matrix, columns, weights)[rows].astype(np.float64, copy=False)
-        parts = row_slices(len(columns), len(rows))
-        return np.add.reduce([weights[p] @ submatrix(matrix, columns[p], rows) for p in parts])
+            sums = _sum_of_rows(self._matrix, columns, weights)
+            return sums[self._rows].astype(np.float64, copy=False)
+        parts = [
+            weights[part] @ submatrix(self._matrix, columns[part], self._rows)
+            for part in row_slices(len(columns), len(self._rows))
+        ]
+        return np.add.reduce(parts)
 
 
 class LinearRows(KernelRows):
     """Goes through w = Xᵀ·weights, and so forms no kernel value."""
 
     def __init__(self, evaluator: Evaluator, X: Matrix, rows: Indices) -> None:
-        self._evaluator, self._X = evaluator, X
+        self._evaluator = evaluator
+        self._X = X
         self._augmented = augment_rows(evaluator, X, rows, np.float64)
 
     def times(self, columns: Indices, weights: Floats) -> Floats:
         w = weights @ augment_rows(self._evaluator, self._X, columns, np.float64)
         return self._augmented @ w
+
+
+class _Tile(NamedTuple):
+    """Some consecutive `rows` among the distinct ones, and their `augmented` form."""
+
+    rows: slice
+    augmented: Matrix
 
 
 class ComputedRows(KernelRows):
@@ -88,14 +109,19 @@ class ComputedRows(KernelRows):
     def __init__(
         self, evaluator: Evaluator, X: Matrix, rows: Indices, dtype: Any, threads: ThreadMap
     ) -> None:
-        self._evaluator, self._X, self._dtype, self._threads = evaluator, X, dtype, threads
-        self._rows, self._positions = np.unique(rows, return_inverse=True)
-        augmented = augment_rows(evaluator, X, self._rows, dtype)
-        step = TILE_BYTES // (TILE_COLUMNS * augmented.dtype.itemsize)
-        self._tiles = [(part, augmented[part]) for part in slices(len(self._rows), step)]
+        self._evaluator = evaluator
+        self._X = X
+        self._dtype = dtype
+        self._threads = threads
+        # A regression has two variables for each row, and the row's values are computed once.
+        self._distinct, self._positions = np.unique(rows, return_inverse=True)
+        augmented = augment_rows(evaluator, X, self._distinct, dtype)
+        tile_rows = TILE_BYTES // (TILE_COLUMNS * augmented.dtype.itemsize)
+        parts = slices(len(self._distinct), tile_rows)
+        self._tiles = [_Tile(part, augmented[part]) for part in parts]
 
     def times(self, columns: Indices, weights: Floats) -> Floats:
-        total = np.zeros(len(self._rows))
+        total = np.zeros(len(self._distinct))
         for part in slices(len(columns), TILE_COLUMNS):
             total += self._times_block(columns[part], weights[part])
         return total[self._positions]
@@ -104,14 +130,17 @@ class ComputedRows(KernelRows):
         return augment_block(self._evaluator, self._X, columns, self._dtype)
 
     def _times_block(self, columns: Indices, weights: Floats) -> Floats:
+        """`times` on the distinct rows, for at most `TILE_COLUMNS` columns."""
         block = self._augmented(columns)
-        values, weights = self._evaluator.against(block), weights.astype(block.dtype)
-        threads = self._threads if len(self._tiles) > 2 else map
-        return np.concatenate(list(threads(lambda tile: values(tile[1]) @ weights, self._tiles)))
+        values = self._evaluator.against(block)
+        weights = weights.astype(block.dtype)
+        threads = self._threads if len(self._tiles) >= FEWEST_THREADED else map
+        sums = threads(lambda tile: values(tile.augmented) @ weights, self._tiles)
+        return np.concatenate(list(sums))
 
 
 class CachedRows(ComputedRows):
-    """Keeps the columns that it computed, and evicts the one least recently used."""
+    """Keeps `n_slots` columns, and evicts the one least recently used, as LIBSVM's cache does."""
 
     def __init__(
         self,
@@ -125,29 +154,36 @@ class CachedRows(ComputedRows):
         super().__init__(evaluator, X, rows, dtype, threads)
         n_slots = min(n_slots, len(rows))
         # The system gives this memory only as the slots are written.
-        self._cache = np.empty((n_slots, len(self._rows)), dtype)
-        self._slot_of = np.full(X.shape[0], -1)
-        self._column_in = np.full(n_slots, -1)
+        self._cache = np.empty((n_slots, len(self._distinct)), dtype)
+        self._slot_of = np.full(X.shape[0], _NONE)
+        self._column_in = np.full(n_slots, _NONE)
         self._last_use = np.zeros(n_slots, dtype=int)
 
     def _times_block(self, columns: Indices, weights: Floats) -> Floats:
-        now, slots = self._last_use.max() + 1, self._slot_of[columns]
-        self._last_use[slots[slots >= 0]] = now
-        if len(missing := np.unique(columns[slots < 0])):
-            self._fill(missing, self._claim(missing, now))
+        # The columns that are present are marked first, so that none of them is evicted.
+        now = self._last_use.max() + 1
+        slots = self._slot_of[columns]
+        is_present = slots != _NONE
+        self._last_use[slots[is_present]] = now
+        if not is_present.all():
+            missing = np.unique(columns[~is_present])
+            self._fill(missing, self._claim_slots(missing, now))
         return _sum_of_rows(self._cache, self._slot_of[columns], weights)
 
-    def _claim(self, columns: Indices, now: int) -> Indices:
+    def _claim_slots(self, columns: Indices, now: int) -> Indices:
+        """Give the slots that were least recently used to these `columns`."""
         slots = np.argsort(self._last_use, kind="stable")[: len(columns)]
-        evicted = self._column_in[slots][self._column_in[slots] >= 0]
-        self._slot_of[evicted] = -1
-        self._slot_of[columns], self._column_in[slots], self._last_use[slots] = slots, columns, now
+        evicted = self._column_in[slots]
+        self._slot_of[evicted[evicted != _NONE]] = _NONE
+        self._slot_of[columns] = slots
+        self._column_in[slots] = columns
+        self._last_use[slots] = now
         return slots
 
     def _fill(self, columns: Indices, slots: Indices) -> None:
-        values: Callable[[Matrix], Floats] = self._evaluator.against(self._augmented(columns))
+        values = self._evaluator.against(self._augmented(columns))
 
-        def store(tile: tuple[slice, Matrix]) -> None:
-            self._cache[slots, tile[0]] = values(tile[1]).T
+        def store(tile: _Tile) -> None:
+            self._cache[slots, tile.rows] = values(tile.augmented).T
 
         list(self._threads(store, self._tiles))

@@ -23,7 +23,7 @@ class Span:
     @classmethod
     def of(cls, Z: Matrix) -> Self:
         """The span of the rows Z."""
-        used = np.flatnonzero(dense(abs(Z).sum(axis=0)))
+        used = np.flatnonzero(dense(abs(Z).sum(axis=0)))  # The columns that are not all 0.
         values = dense(Z[:, used])
         rows = _independent_rows(values)
         # Householder's method keeps the digits of every column if the widest ones come first.

@@ -1,5 +1,6 @@
 """Rows of X, prepared for a kernel and cut into tiles that stay in the processor's cache."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,16 @@ from .functions import RBF, Evaluator
 TILE_BYTES = 2**20
 # The columns in a tile: enough for BLAS to reach its full speed.
 TILE_COLUMNS = 256
+# Fewer tiles than this do not repay handing them to threads.
+FEWEST_THREADED = 3
 
 
 def slices(length: int, step: int) -> list[slice]:
-    """Cut a range into equal parts of at most `step`."""
-    count = -(-length // step)
+    """Cut a range into equal parts of at most `step`.
+
+    scikit-learn's `gen_batches` checks its arguments in each call, which is slow beside a tile.
+    """
+    count = math.ceil(length / step)
     return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
 
 
@@ -24,7 +30,8 @@ def augment_rows(evaluator: Evaluator, X: Matrix, rows: Indices, dtype: Any) -> 
     """The augmented form of some rows of X, with no other copy of them all."""
     if sparse.issparse(X) or 8 * len(rows) * X.shape[1] <= TILE_BYTES:
         return evaluator.augment(X[rows], dtype)
-    augmented = np.empty((len(rows), evaluator.augment(X[:1]).shape[1]), dtype)
+    width = evaluator.augment(X[:1]).shape[1]
+    augmented = np.empty((len(rows), width), dtype)
     for part in row_slices(len(rows), X.shape[1], TILE_BYTES):
         augmented[part] = evaluator.augment(X[rows[part]], dtype)
     return augmented
