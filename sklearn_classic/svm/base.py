@@ -1,4 +1,4 @@
-"""What every SVM estimator shares: its kernel, its regularisation, and the attributes of a fit."""
+"""What every SVM estimator shares: its kernel, its training set, and the attributes of a fit."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -23,12 +23,14 @@ from .diagnosis import is_kernel_too_narrow
 from .dual.problem import Problems
 from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
+from .endings import with_advice, worst_ending
 from .gamma import GAMMA, Gamma, gamma_value
 from .kernels.functions import Kernel
 from .kernels.landmarks import landmarks_for
 from .kernels.prediction import Expansion
 from .landmarks import N_LANDMARKS, choose_landmarks
 
+# Each kernel that has a name, with the parameters that have no effect under it.
 _UNUSED = {
     "linear": ["gamma", "degree", "coef0", "cache_size"],
     "rbf": ["degree", "coef0"],
@@ -37,8 +39,6 @@ _UNUSED = {
 }
 # What else may help a fit that has stalled, by its kernel.
 _CURES = {"rbf": ", raise gamma", "poly": ", lower the degree"}
-# The dual squares C·Σs, and multiplies that by kernel values, all within the range of float64.
-_LARGEST_COST = 1e100
 # An exact kernel fit of more rows than this takes many minutes.
 _MANY_ROWS = 200_000
 
@@ -86,6 +86,10 @@ class KernelMachine(Estimator):
     def _takes_dask(self) -> bool:
         return self.n_landmarks is not None
 
+    @property
+    def _cache_bytes(self) -> int:
+        return int(self.cache_size * 2**20)
+
     def _check_params(self) -> None:
         super()._check_params()
         has_both = {"k", "C"} <= our_defaults(type(self)).keys()
@@ -96,11 +100,9 @@ class KernelMachine(Estimator):
         if callable(self.kernel):
             warn_unused(self, ["gamma", "degree", "coef0"], "under a callable kernel")
         else:
-            unused = [
-                name
-                for name in _UNUSED[self.kernel]
-                if name != "cache_size" or self.n_landmarks is None
-            ]
+            unused = _UNUSED[self.kernel]
+            if self.n_landmarks is not None:  # Their features are cached under any kernel.
+                unused = [name for name in unused if name != "cache_size"]
             warn_unused(self, unused, f"under kernel={self.kernel!r}")
 
     def __sklearn_tags__(self) -> Tags:
@@ -129,9 +131,10 @@ class KernelMachine(Estimator):
         rows = np.flatnonzero(weights)
         kernel = self._kernel(X, weights)
         landmarks = None
+        offers_landmarks = "n_landmarks" in vars(self)
         if self.n_landmarks is not None:
             landmarks = landmarks_for(kernel, choose_landmarks(self, X, rows))
-        elif len(rows) > _MANY_ROWS and self.kernel != "linear" and "n_landmarks" in vars(self):
+        elif len(rows) > _MANY_ROWS and self.kernel != "linear" and offers_landmarks:
             warn(
                 f"An exact kernel fit of {len(rows):,} rows may take hours, as its time grows with "
                 "their square. Set n_landmarks, say to 1000, for a time that grows linearly."
@@ -140,9 +143,9 @@ class KernelMachine(Estimator):
             X,
             rows,
             kernel,
-            float(self.tol),
-            self.max_iter,
-            int(self.cache_size * 2**20),
+            tol=float(self.tol),
+            max_iter=self.max_iter,
+            cache_bytes=self._cache_bytes,
             # joblib maps any array over 1 MB, so a small memory map is copied like an array.
             out_of_core=is_lazy(X) or (is_mapped and 8 * X.size > BUFFER_BYTES),
             verbose=bool(self.verbose),
@@ -166,26 +169,37 @@ class KernelMachine(Estimator):
     ) -> None:
         """Set the attributes that all SVMs have. `sign` turns every score around."""
         kernel = training.kernel
+        # The fields of `Kernel`, as a pickle holds only built-in types.
         self._kernel_ = kernel.form, kernel.gamma, kernel.degree, kernel.coef0
         self.gamma_ = kernel.gamma if kernel.form in ("rbf", "poly") else None
         self.support_ = support
         self.support_vectors_ = _support_vectors(training, support)
         self.dual_coef_ = sign * dual_coef + 0.0  # The sum turns -0 into 0.
         self.intercept_ = sign * solutions.intercept
-        coef = sign * solutions.coef
-        if training.landmarks is not None:
-            self.landmarks_ = training.landmarks.Z
-            self.landmark_coef_ = training.landmarks.on_landmarks(coef)
-            coef = training.landmarks.on_columns(coef) if kernel.form == "linear" else coef
-        if kernel.form == "linear":
-            self.coef_ = coef if training.columns is None else training.columns.expand(coef)
+        self._store_coefficients(training, sign * solutions.coef)
         with np.errstate(divide="ignore"):
             self.margin_ = 2 / np.sqrt(solutions.squared_norm)
         self.duality_gap_ = solutions.gap.copy()
         self._prepare_prediction()
 
+    def _store_coefficients(self, training: TrainingSet, coef: Floats) -> None:
+        """From the solver's `coef`, set the landmarks' attributes, and w if it is explicit."""
+        landmarks = training.landmarks
+        if landmarks is not None:
+            self.landmarks_ = landmarks.Z
+            self.landmark_coef_ = landmarks.on_landmarks(coef)
+        if training.kernel.form != "linear":
+            return
+        if landmarks is not None:
+            self.coef_ = landmarks.on_columns(coef)
+        elif training.columns is not None:
+            self.coef_ = training.columns.expand(coef)
+        else:
+            self.coef_ = coef
+
     def _store_single(self, training: TrainingSet, problem: Problems, solution: Solutions) -> None:
         """Set the attributes of an SVM that is one problem, and warn if it fell short."""
+        # A regression has two variables for each row, and the row's multiplier is their sum.
         beta = np.bincount(problem.rows, solution.beta).astype(np.float64)
         support = np.flatnonzero(beta)
         self.n_support_ = np.array([len(support)])
@@ -195,11 +209,10 @@ class KernelMachine(Estimator):
     def _record_stop(self, training: TrainingSet, solutions: Solutions) -> None:
         """Store how the solver ended, and warn if any problem fell short."""
         cures = _CURES.get(str(training.kernel.form), "")
-        cures += ", lower C (raise k)" if hasattr(self, "C_") else ""
-        reason, finding = worst_ending(solutions, training.tol)
-        record_stop(
-            self, solutions.n_iter.copy(), *with_advice(reason, finding, "raise tol", cures)
-        )
+        if hasattr(self, "C_"):
+            cures += ", lower C (raise k)"
+        reason, advice = with_advice(worst_ending(solutions, training.tol), "raise tol", cures)
+        record_stop(self, solutions.n_iter.copy(), reason, advice)
 
     def _warn_of_narrow_kernel(self, training: TrainingSet, weights: Floats) -> None:
         """Warn if a given gamma leaves new rows out of the fitted model's reach."""
@@ -216,13 +229,16 @@ class KernelMachine(Estimator):
         return [len(self.support_)]
 
     def _prepare_prediction(self) -> None:
-        model = self.support_vectors_, self.support_, self.dual_coef_, self._group_sizes()
+        kernel = Kernel(*self._kernel_)
         if hasattr(self, "landmarks_"):
-            count = self.landmarks_.shape[0]
-            model = self.landmarks_, np.arange(count), self.landmark_coef_, [count]
-        self._expansion_ = Expansion(Kernel(*self._kernel_), *model)
+            self._expansion_ = Expansion.of_one_group(kernel, self.landmarks_, self.landmark_coef_)
+        else:
+            self._expansion_ = Expansion(
+                kernel, self.support_vectors_, self.support_, self.dual_coef_, self._group_sizes()
+            )
 
     def _single_values(self, X: Matrix) -> Floats:
+        """f at checked rows, for an SVM that is one problem."""
         return self._values(X)[:, 0]
 
     def _values(self, X: Matrix) -> Floats:
@@ -232,51 +248,16 @@ class KernelMachine(Estimator):
         return self._expansion_.sums(X)[:, 0] + self.intercept_
 
 
-def worst_ending(solutions: Solutions, tol: float) -> tuple[str, str]:
-    """Why the problem that fell furthest short stopped, if any did, and its gap in words."""
-    worst = np.lexsort([solutions.gap, solutions.stop_reason != "tol"])[-1]
-    finding = f"the relative duality gap is {solutions.gap[worst]:.2g}, above tol={tol:g}"
-    return str(solutions.stop_reason[worst]), with_failure(finding, solutions.failure[worst])
-
-
-def with_failure(finding: str, failure: str) -> str:
-    """The `finding`, and cvxopt's error if it gave one."""
-    return f"{finding} (cvxopt failed with {failure})" if failure else finding
-
-
-def with_advice(reason: str, finding: str, way_out: str, cures: str = "") -> tuple[str, str | None]:
-    """The `stop_reason_` for the solver's `reason`, and what to tell the caller, if anything."""
-    if reason == "tol":
-        return reason, None
-    if reason == "breakdown":
-        return "stalled", f"the QP solver broke down, and {finding}."
-    if reason == "max_iter":
-        return reason, f"max_iter was reached, and {finding}. Raise max_iter, or {way_out}."
-    advice = f"Standardise the columns{cures}, or {way_out}."
-    return reason, f"progress has stalled, and {finding}. {advice}"
-
-
-def k_and_c(k: float | None, C: float | None, weights: Floats) -> tuple[float, float]:
-    """k and C, from either or neither of them: C = 1 / (2·k·Σs)."""
-    total = float(weights.sum())
-    if k is None:
-        C = 1.0 if C is None else float(C)
-        k = 0.5 / C / total
-    else:
-        C = 0.5 / float(k) / total
-    if not 1 / _LARGEST_COST < C * total < _LARGEST_COST:
-        raise ValueError(
-            f"k={k:g} (C={C:g}) is past what float64 can solve for: bring it nearer 1."
-        )
-    return float(k), C
-
-
 def _support_vectors(training: TrainingSet, support: Indices) -> Matrix:
-    X, form = training.X, training.kernel.form
-    if form == "precomputed":
+    """The rows `support` of X; or none, if they are not at hand, or are large and not needed."""
+    X = training.X
+    if training.kernel.form == "precomputed":
         return np.empty((0, 0))
+    no_rows = np.empty((0, X.shape[1]))
+    if training.landmarks is not None:
+        return no_rows
+    is_on_disk = training.out_of_core and not is_lazy(X)
     is_large = 8 * len(support) * X.shape[1] > BUFFER_BYTES
-    is_on_disk = form == "linear" and training.out_of_core and not is_lazy(X)
-    if training.landmarks is not None or (is_on_disk and is_large):
-        return np.empty((0, X.shape[1]))
+    if training.kernel.form == "linear" and is_on_disk and is_large:
+        return no_rows
     return X[support].astype(np.float64, copy=False)

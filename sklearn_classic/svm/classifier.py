@@ -1,5 +1,6 @@
 """What the support vector classifiers share: their problems, their attributes, their scores."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -20,14 +21,16 @@ from .dual.problem import Problems, classification_problems
 from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .kernels.tiles import slices
-from .multiclass import class_pairs, one_vs_one, one_vs_rest, pair_sign, votes
+from .multiclass import class_pairs, dual_coef_row, one_vs_one, one_vs_rest, pair_sign, votes
 
 # These make a million pairs, which take minutes and gigabytes even on a few rows each.
 _MOST_PAIRED_CLASSES = 1500
+# The solver holds about eight numbers for each variable.
+_BYTES_PER_VARIABLE = 64
 
 
 class SupportVectorClassifier(Classifier, KernelMachine):
-    """A classifier of binary problems. Each is a soft margin at `C_`, unless a subclass says."""
+    """A classifier of binary problems: one for each pair of classes, or for each class."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **KernelMachine._rules,
@@ -73,34 +76,43 @@ class SupportVectorClassifier(Classifier, KernelMachine):
     def _prepare(self, X: Data, y: Data, sample_weight: Data) -> tuple[TrainingSet, Labels]:
         rows = check_features(self, X, reset=True)
         labels = self._check_labels(y, rows.shape[0], sample_weight)
-        training = self._training_set(rows, labels.weights, isinstance(X, np.memmap))
+        training = self._training_set(rows, labels.weights, is_mapped=isinstance(X, np.memmap))
         return replace(training, classes=labels.codes), labels
 
     def _check_labels(self, y: Data, n_rows: int, sample_weight: Data) -> Labels:
         most = _MOST_PAIRED_CLASSES if self.multi_class == "ovo" else MOST_CLASSES
         labels = check_labels(y, n_rows, sample_weight, self.class_weight, most_classes=most)
         n_classes = len(labels.classes)
-        # A row has a variable for each other class, and a variable has about eight numbers.
-        what = f"The dual problems of {n_classes:,} classes on {n_rows:,} rows"
-        check_size(64 * (n_classes - 1) * n_rows, what, "Merge rare classes, or take fewer rows.")
+        n_variables = (n_classes - 1) * n_rows
+        check_size(
+            _BYTES_PER_VARIABLE * n_variables,
+            f"The dual problems of {n_classes:,} classes on {n_rows:,} rows",
+            "Merge rare classes, or take fewer rows.",
+        )
         if self.kernel == "linear":
-            is_paired = self.multi_class == "ovo" or n_classes == 2
-            n_machines = n_classes * (n_classes - 1) // 2 if is_paired else n_classes
-            what = f"coef_ for {'all pairs of ' * is_paired}{n_classes:,} classes"
-            cure = (
-                "Use SoftMarginSVM with multi_class='ovr'." if is_paired else "Use fewer columns."
-            )
-            check_size(8 * n_machines * self.n_features_in_, what, cure)
+            self._check_size_of_coef(labels)
         return labels
+
+    def _check_size_of_coef(self, labels: Labels) -> None:
+        n_classes = len(labels.classes)
+        if self._is_one_vs_rest(labels):
+            n_problems = n_classes
+            what = f"coef_ for {n_classes:,} classes"
+            cure = "Use fewer columns."
+        else:
+            n_problems = math.comb(n_classes, 2)
+            what = f"coef_ for all pairs of {n_classes:,} classes"
+            cure = "Use SoftMarginSVM with multi_class='ovr'."
+        check_size(8 * n_problems * self.n_features_in_, what, cure)
 
     def _is_one_vs_rest(self, labels: Labels) -> bool:
         return self.multi_class == "ovr" and len(labels.classes) > 2
 
-    def _problems(self, labels: Labels, C: float | None = None) -> Problems:
-        """The duals of the binary problems, at `C` or else at `C_`."""
-        sizes, rows, signs = (one_vs_rest if self._is_one_vs_rest(labels) else one_vs_one)(labels)
-        costs = (self.C_ if C is None else C) * labels.weights[rows]
-        return classification_problems(sizes, rows, signs, costs, self.loss)
+    def _problems(self, labels: Labels, C: float) -> Problems:
+        """The duals of the binary problems."""
+        binary = one_vs_rest(labels) if self._is_one_vs_rest(labels) else one_vs_one(labels)
+        costs = C * labels.weights[binary.rows]
+        return classification_problems(binary.sizes, binary.rows, binary.signs, costs, self.loss)
 
     def _over_jobs(
         self, solve: Callable[..., Any], training: TrainingSet, problems: Problems
@@ -111,7 +123,7 @@ class SupportVectorClassifier(Classifier, KernelMachine):
         if n_jobs == 1:
             return [solve(training, problems)]
         training = replace(training, verbose=False, cache_bytes=training.cache_bytes // n_jobs)
-        parts = slices(len(problems), -(-len(problems) // n_jobs))
+        parts = slices(len(problems), math.ceil(len(problems) / n_jobs))
         results = map_tasks(solve, ((training, problems.part(part)) for part in parts), n_jobs)
         return list(ProgressBar(self.verbose, "SVM", len(parts), iterable=results, unit="job"))
 
@@ -128,24 +140,18 @@ class SupportVectorClassifier(Classifier, KernelMachine):
         else:
             self._warn_of_narrow_kernel(training, labels.weights)
 
-    def _warn_of_constant_scores(self, constant: Mask) -> None:
+    def _warn_of_constant_scores(self, is_constant: Mask) -> None:
         """Warn if some class has no problem whose optimum depends on X."""
-        if constant.all():
+        is_unlearned = self._classes_with_only(is_constant)
+        if is_constant.all():
             what = "learned nothing from X: its optimum is a constant score"
-        else:
-            if not self._one_vs_rest_:
-                learned = np.concatenate(
-                    [side[~constant] for side in class_pairs(len(self.classes_))]
-                )
-                constant = np.bincount(learned, minlength=len(self.classes_)) == 0
-            if not constant.any():
-                return
-            first, *others = self.classes_[constant].tolist()
-            more = f" (nor about {len(others)} more)" if others else ""
+        elif is_unlearned.any():
             what = (
-                f"learned nothing from X about class {first!r}{more}: at the optimum, its scores "
-                "against the other classes are constant"
+                f"learned nothing from X about {self._name_classes(is_unlearned)}: at the optimum, "
+                "its scores against the other classes are constant"
             )
+        else:
+            return
         squared = " loss='squared_hinge'," if self.loss == "hinge" else ""
         warn(
             f"{type(self).__name__} {what}. That happens where a class is rare and the signal is "
@@ -153,43 +159,72 @@ class SupportVectorClassifier(Classifier, KernelMachine):
             "another kernel, or a larger C (a smaller k)."
         )
 
+    def _classes_with_only(self, problems: Mask) -> Mask:
+        """The classes all of whose binary problems are among these."""
+        if self._one_vs_rest_:
+            return problems
+        earlier, later = class_pairs(len(self.classes_))
+        has_only_these = np.ones(len(self.classes_), dtype=bool)
+        has_only_these[earlier[~problems]] = False
+        has_only_these[later[~problems]] = False
+        return has_only_these
+
+    def _name_classes(self, which: Mask) -> str:
+        """For a message that nothing was learned about them: the first class, and a count."""
+        first, *others = self.classes_[which].tolist()
+        more = f" (nor about {len(others)} more)" if others else ""
+        return f"class {first!r}{more}"
+
     def _store_model(
         self, training: TrainingSet, labels: Labels, problems: Problems, solutions: Solutions
     ) -> None:
-        n_classes, codes, beta = len(labels.classes), labels.codes, solutions.beta
-        used = np.flatnonzero(beta)
-        rows, owners = problems.rows[used], problems.owners[used]
-        support = np.flatnonzero(np.bincount(rows))
-        support = support[np.argsort(codes[support], kind="stable")]
-        column = np.empty(len(codes), dtype=np.intp)
-        column[support] = np.arange(len(support))
+        """Set the attributes of the model, laid out as in SVC."""
+        n_classes = len(labels.classes)
+        self.classes_ = labels.classes
+        self._one_vs_rest_ = self._is_one_vs_rest(labels)
 
-        self.classes_, self._one_vs_rest_ = labels.classes, self._is_one_vs_rest(labels)
-        self.n_support_ = np.bincount(codes[support], minlength=n_classes)
+        # 1. Find the multipliers other than 0, with the row of X and the problem of each.
+        used = np.flatnonzero(solutions.beta)
+        rows = problems.rows[used]
+        owners = problems.owners[used]
+
+        # 2. Their rows are the support vectors. Each has a column of `dual_coef_`, class by class.
+        support = np.flatnonzero(np.bincount(rows))
+        support = support[np.argsort(labels.codes[support], kind="stable")]
+        self.n_support_ = np.bincount(labels.codes[support], minlength=n_classes)
+        column_of = np.empty(len(labels.codes), dtype=np.intp)
+        column_of[support] = np.arange(len(support))
+
+        # 3. Put each multiplier in its row of `dual_coef_`.
         if self._one_vs_rest_:
-            n_lines, lines, sign = n_classes, owners, 1.0
+            dual_coef = np.zeros((n_classes, len(support)))
+            dual_coef[owners, column_of[rows]] = solutions.beta[used]
+            sign = 1.0
         else:
-            # A vector has a multiplier against each other class, in the order of those classes.
-            first, second = (classes[owners] for classes in class_pairs(n_classes))
-            lines = np.where(codes[rows] == first, second - 1, first)
-            n_lines, sign = n_classes - 1, pair_sign(n_classes)
-        dual_coef = np.zeros((n_lines, len(support)))
-        dual_coef[lines, column[rows]] = beta[used]
+            earlier, later = class_pairs(n_classes)
+            own_class = labels.codes[rows]
+            other_class = np.where(own_class == earlier[owners], later[owners], earlier[owners])
+            dual_coef = np.zeros((n_classes - 1, len(support)))
+            dual_coef[dual_coef_row(own_class, other_class), column_of[rows]] = solutions.beta[used]
+            sign = pair_sign(n_classes)
         self._store(training, solutions, support, dual_coef, sign)
 
+    def _sums_by_class(self) -> bool:
+        """Whether a pair's score is put together from the kernel sums of its two classes."""
+        has_many_pairs = len(self.classes_) > 2 and not self._one_vs_rest_
+        has_coef_for_each_pair = hasattr(self, "coef_") or hasattr(self, "landmarks_")
+        return has_many_pairs and not has_coef_for_each_pair
+
     def _group_sizes(self) -> list[int]:
-        is_paired = len(self.classes_) > 2 and not (
-            self._one_vs_rest_ or hasattr(self, "landmarks_")
-        )
-        return self.n_support_.tolist() if is_paired else super()._group_sizes()
+        return self.n_support_.tolist() if self._sums_by_class() else super()._group_sizes()
 
     def _class_scores(self, values: Floats) -> Floats:
         """`decision_function`, from a column of f for each of `_problems`."""
-        return self._decide(
-            values if self._one_vs_rest_ else pair_sign(len(self.classes_)) * values
-        )
+        sign = 1.0 if self._one_vs_rest_ else pair_sign(len(self.classes_))
+        return self._decide(sign * values)
 
     def _decide(self, scores: Floats) -> Floats:
+        """`decision_function`, from `_binary_scores`."""
         if self._one_vs_rest_:
             return scores
         return scores[:, 0] if len(self.classes_) == 2 else votes(scores, len(self.classes_))
@@ -208,11 +243,15 @@ class SupportVectorClassifier(Classifier, KernelMachine):
 
     def _binary_scores(self, X: Matrix) -> Iterator[Floats]:
         """A column for each entry of `intercept_`, for one block of rows at a time."""
-        blocks = row_slices(X.shape[0], 2 * len(self.intercept_), 4 * BLOCK_BYTES)
-        for block in (X[rows] for rows in blocks) if len(blocks) > 1 else [X]:
-            if hasattr(self, "coef_") or len(self._group_sizes()) == 1:
-                yield self._values(block)
-            else:
-                sums = self._expansion_.sums(block)
-                first, second = class_pairs(len(self.classes_))
-                yield sums[:, first, second - 1] + sums[:, second, first] + self.intercept_
+        # With many classes, the sums for all pairs and all rows would not fit in memory.
+        parts = row_slices(X.shape[0], 2 * len(self.intercept_), 4 * BLOCK_BYTES)
+        blocks = (X[rows] for rows in parts) if len(parts) > 1 else [X]  # Slicing may copy.
+        for block in blocks:
+            yield self._scores_from_classes(block) if self._sums_by_class() else self._values(block)
+
+    def _scores_from_classes(self, X: Matrix) -> Floats:
+        sums = self._expansion_.sums(X)
+        earlier, later = class_pairs(len(self.classes_))
+        of_earlier = sums[:, earlier, dual_coef_row(earlier, later)]
+        of_later = sums[:, later, dual_coef_row(later, earlier)]
+        return of_earlier + of_later + self.intercept_

@@ -24,33 +24,40 @@ _SMALL_SHARE = 0.1
 
 
 def is_kernel_too_narrow(training: TrainingSet, weights: Floats, support: Indices) -> bool:
-    """Whether an RBF model gives nearly every new row its intercept alone.
+    """Whether an RBF model gives nearly every new row its intercept alone."""
+    n_rows = len(training.rows)
+    if training.kernel.form != "rbf" or n_rows < _FEWEST_ROWS:
+        return False
+    # A row with no neighbours has to be a support vector, unless the intercept alone suits it.
+    if 3 * len(support) < n_rows:
+        return False
+    return bool(_mean_reach(training, weights, support) < _LEAST_REACH)
+
+
+def _mean_reach(training: TrainingSet, weights: Floats, support: Indices) -> float:
+    """The mean reach of new rows, as estimated from a sample of the training rows.
 
     A training row stands for a new one once its kernel value with itself, which is 1, is left out.
     """
     n_rows = len(training.rows)
-    # A row with no neighbours has to be a support vector, unless the intercept alone suits it.
-    if training.kernel.form != "rbf" or n_rows < _FEWEST_ROWS or 3 * len(support) < n_rows:
-        return False
     sample = _sample(training.rows)
     # A weight of 2 stands for two equal rows, each in reach of the other.
     is_single = weights[sample] < 2
     if training.landmarks is None:
         has_own_value = is_single & np.isin(sample, support)
         reach = _kernel_sums(training, sample, training.X[support]) - has_own_value
-        return bool(reach.clip(max=1).mean() < _LEAST_REACH)
+        return reach.clip(max=1).mean()
     Z = training.landmarks.Z
     reach = _kernel_sums(training, sample, Z)
     if 2 * Z.shape[0] > n_rows:  # Most rows are landmarks.
-        return bool((reach - is_single).clip(max=1).mean() < _LEAST_REACH)
+        return (reach - is_single).clip(max=1).mean()
     # Which rows are landmarks is not recorded, but their share of the rows is known.
-    return bool(reach.clip(max=1).mean() - Z.shape[0] / n_rows < _LEAST_REACH)
+    return reach.clip(max=1).mean() - Z.shape[0] / n_rows
 
 
 def _kernel_sums(training: TrainingSet, sample: Indices, centers: Matrix) -> Floats:
     """For each row of the `sample`, the sum of its kernel values with the `centers`."""
-    count = centers.shape[0]
-    total = Expansion(training.kernel, centers, np.arange(count), np.ones((1, count)), [count])
+    total = Expansion.of_one_group(training.kernel, centers, np.ones((1, centers.shape[0])))
     return total.sums(stored_rows(training.X).take(sample)).ravel()
 
 

@@ -13,12 +13,12 @@ from ..core.validation.labels import Labels
 from ..core.validation.limits import check_size
 from ..core.validation.parameters import Rule, one_of
 from ..exceptions import NotSeparableError, NotSeparableWarning
-from .base import with_advice, with_failure, worst_ending
 from .classifier import SupportVectorClassifier
 from .dual.hard_margin.search import HardMarginFit, solve_hard_margins
 from .dual.problem import Problems
 from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
+from .endings import Ending, with_advice, with_failure, worst_ending
 from .gamma import Gamma
 from .multiclass import class_pairs
 
@@ -152,7 +152,8 @@ class HardMarginSVM(SupportVectorClassifier):
         self._report_overlap(labels, pairs)
         self._store_model(training, labels, problems, solutions)
         self._store_overlap(labels, problems, pairs)
-        record_stop(self, solutions.n_iter, *_ending(pairs, solutions, self.tol))
+        reason, advice = with_advice(_ending(pairs, solutions, self.tol), "use SoftMarginSVM")
+        record_stop(self, solutions.n_iter, reason, advice)
         if self.converged_:
             self._warn_of_narrow_kernel(training, labels.weights)
             self._warn_of_lost_classes(training)
@@ -166,12 +167,10 @@ class HardMarginSVM(SupportVectorClassifier):
         predicted = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
         is_lost = np.bincount(predicted, minlength=len(self.classes_)) == 0
         if is_lost.any():
-            first, *others = self.classes_[is_lost].tolist()
-            more = f" (nor about {len(others)} more)" if others else ""
             warn(
-                f"{type(self).__name__} learned nothing from X about class {first!r}{more}: the "
-                "soft margin that it fell back on predicts that class for no training row. Try "
-                "class_weight='balanced', or another kernel."
+                f"{type(self).__name__} learned nothing from X about "
+                f"{self._name_classes(is_lost)}: the soft margin that it fell back on predicts "
+                "that class for no training row. Try class_weight='balanced', or another kernel."
             )
 
     def _report_overlap(self, labels: Labels, pairs: Sequence[HardMarginFit]) -> None:
@@ -207,23 +206,21 @@ class HardMarginSVM(SupportVectorClassifier):
         self.overlap_weights_ = np.zeros((len(pairs), len(labels.codes)))
         members = np.split(problems.rows, problems.starts[1:])
         for weights, rows, pair in zip(self.overlap_weights_, members, pairs, strict=True):
-            weights[rows] = 0 if pair.overlap is None else pair.overlap
+            if pair.overlap is not None:
+                weights[rows] = pair.overlap
         totals = problems.each(np.add, labels.weights[problems.rows])
         self.k_ = np.array([pair.k for pair in pairs])
         with np.errstate(divide="ignore"):
             self.C_ = 0.5 / (self.k_ * totals)
 
 
-def _ending(
-    pairs: Sequence[HardMarginFit], solutions: Solutions, tol: float
-) -> tuple[str, str | None]:
-    """Why the fit stopped and, unless all is settled, what to tell the caller."""
-    reason, finding = worst_ending(solutions, tol)
-    if unsettled := [pair for pair in pairs if pair.search_end != "tol"]:
-        reason = unsettled[0].search_end
-        finding = (
-            "it is not settled whether the classes are separable: their hulls are at most "
-            f"{unsettled[0].distance:.2g} of the rows' spread apart"
-        )
-        finding = with_failure(finding, unsettled[0].search_failure)
-    return with_advice(reason, finding, "use SoftMarginSVM")
+def _ending(pairs: Sequence[HardMarginFit], solutions: Solutions, tol: float) -> Ending:
+    """That of the first pair not shown to be separable or to overlap, or else the worst one."""
+    for pair in pairs:
+        if pair.search_end != "tol":
+            finding = (
+                "it is not settled whether the classes are separable: their hulls are at most "
+                f"{pair.distance:.2g} of the rows' spread apart"
+            )
+            return Ending(pair.search_end, with_failure(finding, pair.search_failure))
+    return worst_ending(solutions, tol)

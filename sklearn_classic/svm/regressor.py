@@ -11,12 +11,13 @@ from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.features import check_features
 from ..core.validation.parameters import NON_NEGATIVE, NONE, Rule
-from .base import KernelMachine, k_and_c
+from .base import KernelMachine
 from .diagnosis import is_c_too_small
 from .dual.problem import Problems
 from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .gamma import Gamma
+from .regularisation import k_and_c
 from .targets import Targets, checked_targets, solve_regression
 
 # The default epsilon, as a share of the spread of y. It is SVR's default on a standardised y.
@@ -122,7 +123,7 @@ class SVMRegressor(Regressor, KernelMachine):
         rows = check_features(self, X, reset=True)
         targets = checked_targets(y, sample_weight, rows.shape[0])
         self._choose_settings(targets)
-        training = self._training_set(rows, targets.weights, isinstance(X, np.memmap))
+        training = self._training_set(rows, targets.weights, is_mapped=isinstance(X, np.memmap))
         problem, solution = solve_regression(training, targets, self.C_, self.epsilon_)
         self._store_fit(training, targets, problem, solution)
         return self

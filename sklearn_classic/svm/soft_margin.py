@@ -6,11 +6,11 @@ from typing import Any, Self
 from ..core.arrays import Data
 from ..core.estimator import fitting
 from ..core.validation.labels import Labels
-from .base import k_and_c
 from .classifier import SupportVectorClassifier
 from .dual.solutions import Solutions
 from .dual.solve import solve
 from .gamma import Gamma
+from .regularisation import k_and_c
 
 
 class SoftMarginSVM(SupportVectorClassifier):
@@ -182,7 +182,7 @@ class SoftMarginSVM(SupportVectorClassifier):
         """
         training, labels = self._prepare(X, y, sample_weight)
         self._choose_settings(labels)
-        problems = self._problems(labels)
+        problems = self._problems(labels, self.C_)
         solutions = Solutions.joined(self._over_jobs(solve, training, problems))
         self._store_fit(training, labels, problems, solutions)
         return self

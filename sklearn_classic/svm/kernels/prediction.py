@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -49,6 +49,12 @@ class Expansion:
         self._support = support
         self._coef = coef
         self._sizes = sizes
+
+    @classmethod
+    def of_one_group(cls, kernel: Kernel, vectors: Matrix, coef: Floats) -> Self:
+        """Expansions over all the `vectors` at once."""
+        count = vectors.shape[0]
+        return cls(kernel, vectors, np.arange(count), coef, [count])
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Leave out the cached functions. A user's subclass may pickle all its attributes."""

@@ -6,12 +6,11 @@ each. The paths of small problems advance side by side: one call of the solver t
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ...core.arrays import Floats
 from ...core.candidates import Fitted, Fold, fits_together
@@ -25,97 +24,114 @@ from ..gamma import Gamma
 from ..regressor import SVMRegressor
 from ..soft_margin import SoftMarginSVM
 from ..targets import Targets, checked_targets
-from .kernel_matrices import FoldKernels
+from .kernel_matrices import FoldKernels, held_out_values
+from .seeding import Seed, start_from_nearest, start_from_smaller_c
 
 # Paths advance together while their kernel matrices take no more than this. Past it, a path's own
 # problems are large or many enough to hide the fixed cost of a call of the solver.
 _BYTES_TOGETHER = 2**25
-# Held-out scores may come from a float32 kernel while its rounding is within this multiple of tol,
-# beside the targets' spread. A fit's own error in them is of the order of √tol.
-_ROUNDING_IN_TOLS = 10
 
 
-class _Seed(NamedTuple):
-    """A solved fit, from which one at another gamma and C can start. See `_gamma_size`."""
+@dataclass
+class _FoldState:
+    """What the paths of one fold share.
 
-    gamma: float
-    C: float
-    beta: Floats
+    `unfitted` has the models that are yet to be fitted, by the index of their candidate. `seeds`
+    has the first fit of each RBF path so far.
+    """
+
+    index: int
+    fold: Fold
+    targets: Labels | Targets
+    unfitted: dict[int, Any]
+    seeds: list[Seed] = field(default_factory=list)
+
+
+class _Solved(NamedTuple):
+    """The problems of one fit, with their solutions."""
+
+    problems: Problems
+    solutions: Solutions
 
 
 @dataclass
 class _Path:
-    """The fits of one fold, gamma and epsilon. `indices` are their candidates, by growing C.
+    """The fits of one fold, gamma and epsilon: the indices of their `candidates`, by growing C.
 
-    All paths of a fold share the `models` that are yet to be fitted, by candidate, and one list of
-    `seeds`, which holds the first fit of each path.
+    `test_kernel` is the kernel of the training rows against the held-out ones, if it is shared.
     """
 
-    fold_index: int
-    fold: Fold
-    models: dict[int, Any]
-    targets: Labels | Targets
+    state: _FoldState
     training: TrainingSet
     test_kernel: Floats | None
-    seeds: list[_Seed]
-    indices: list[int]
-    last: tuple[Problems, Solutions] | None = None
+    candidates: list[int]
+    last: _Solved | None = None
 
 
 @fits_together([SoftMarginSVM, SVMRegressor], ["k", "C", "gamma", "epsilon"])
 def fit_candidates(candidates: Sequence[Any], folds: Sequence[Fold]) -> Iterator[Fitted]:
     """Fit candidates that differ in k or C, gamma and epsilon. See `core.candidates`."""
-    cache_bytes = int(candidates[0].cache_size * 2**20)
+    template = candidates[0]
+    room_bytes = min(_BYTES_TOGETHER, template._cache_bytes)
     waiting: list[_Path] = []
-    used = 0
-    for fold_index, fold in enumerate(folds):
-        targets = _checked_targets(candidates[0], fold)
-        models = dict(enumerate(map(fold.new_model, candidates)))
-        for model in models.values():
-            model._choose_settings(targets)
-        if isinstance(targets, Targets) and _has_wild_values(targets, models.values()):
+    waiting_bytes = 0
+    for index, fold in enumerate(folds):
+        # 1. Make the fold's models, and sort them into paths.
+        state = _fold_state(index, fold, candidates)
+        if _has_wild_targets(state):
             continue  # These may need several solves, which the regressor's own fit gives them.
-        indices = _paths_by_gamma(models)
-        n_bytes = 8 * fold.X.shape[0] * (fold.X.shape[0] + fold.X_test.shape[0])
-        kernels = None
-        seeds: list[_Seed] = []
-        if candidates[0].kernel == "rbf" and candidates[0].n_landmarks is None:
-            kernels = FoldKernels(fold.X, fold.X_test, len(indices), cache_bytes)
-        for gamma, by_epsilon in indices.items():
-            model = fold.new_model(candidates[0])
-            model.gamma, model.verbose = gamma, False
-            training, test_kernel = model._training_set(fold.X, targets.weights), None
+        paths_by_gamma = _paths_by_gamma(state.unfitted)
+        kernels = _fold_kernels(template, fold, n_gammas=len(paths_by_gamma))
+        kernel_bytes = 8 * fold.X.shape[0] * (fold.X.shape[0] + fold.X_test.shape[0])
+
+        for gamma, paths in paths_by_gamma.items():
+            # 2. Give this gamma's paths their kernel. Those that wait still need the last one.
+            training = _training_set(template, gamma, state)
+            test_kernel = None
             if kernels and (matrices := kernels.at(training.kernel, overwrite=not waiting)):
                 training = replace(training, kernel_matrix=matrices.train, confirm=False)
                 test_kernel = matrices.test
-            shared = fold_index, fold, models, targets, training, test_kernel, seeds
-            waiting += [_Path(*shared, own) for own in by_epsilon.values()]
-            used += n_bytes
-            if used + n_bytes > min(_BYTES_TOGETHER, cache_bytes):
+            waiting += [_Path(state, training, test_kernel, indices) for indices in paths]
+            waiting_bytes += kernel_bytes
+
+            # 3. Follow the paths that wait, once there is no room for another kernel.
+            if waiting_bytes + kernel_bytes > room_bytes:
                 yield from _follow(waiting)
-                waiting, used = [], 0
+                waiting = []
+                waiting_bytes = 0
     yield from _follow(waiting)
 
 
-def _checked_targets(candidate: Any, fold: Fold) -> Labels | Targets:
+def _fold_state(index: int, fold: Fold, candidates: Sequence[Any]) -> _FoldState:
+    """Check the fold's y, and make a model for each candidate, with its `C_` set."""
+    models = [fold.new_model(candidate) for candidate in candidates]
     n_rows = fold.X.shape[0]
-    if isinstance(candidate, SVMRegressor):
-        return checked_targets(fold.y, fold.sample_weight, n_rows)
-    labels: Labels = fold.new_model(candidate)._check_labels(fold.y, n_rows, fold.sample_weight)
-    return labels
+    if isinstance(models[0], SVMRegressor):
+        targets = checked_targets(fold.y, fold.sample_weight, n_rows)
+    else:
+        targets = models[0]._check_labels(fold.y, n_rows, fold.sample_weight)
+    for model in models:
+        model._choose_settings(targets)
+    return _FoldState(index, fold, targets, unfitted=dict(enumerate(models)))
 
 
-def _has_wild_values(targets: Targets, models: Iterable[SVMRegressor]) -> bool:
-    return any(targets.has_wild_values(model.C_, model.epsilon_) for model in models)
+def _has_wild_targets(state: _FoldState) -> bool:
+    if isinstance(state.targets, Labels):
+        return False
+    models = state.unfitted.values()
+    return any(state.targets.has_wild_values(model.C_, model.epsilon_) for model in models)
 
 
-def _paths_by_gamma(models: dict[int, Any]) -> dict[Any, dict[float, list[int]]]:
-    """The indices of each gamma and epsilon, by growing C. Gammas run from the largest down."""
-    indices: dict[Any, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, model in sorted(models.items(), key=lambda item: item[1].C_):
+def _paths_by_gamma(models: dict[int, Any]) -> dict[Any, list[list[int]]]:
+    """For each gamma, from the largest down, a path for each epsilon: its indices by growing C."""
+    paths: dict[Any, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index in sorted(models, key=lambda index: models[index].C_):
+        model = models[index]
         gamma = tuple(model.gamma) if np.ndim(model.gamma) else model.gamma
-        indices[gamma][getattr(model, "epsilon_", 0.0)].append(index)
-    return {gamma: indices[gamma] for gamma in sorted(indices, key=_gamma_size, reverse=True)}
+        epsilon = getattr(model, "epsilon_", 0.0)
+        paths[gamma][epsilon].append(index)
+    gammas = sorted(paths, key=_gamma_size, reverse=True)
+    return {gamma: list(paths[gamma].values()) for gamma in gammas}
 
 
 def _gamma_size(gamma: Gamma) -> float:
@@ -123,89 +139,70 @@ def _gamma_size(gamma: Gamma) -> float:
     return 0.0 if gamma is None or isinstance(gamma, str) else float(np.mean(gamma))
 
 
+def _fold_kernels(template: Any, fold: Fold, n_gammas: int) -> FoldKernels | None:
+    """The source of the fold's kernel matrices. Only the exact RBF kernel has one."""
+    if template.kernel != "rbf" or template.n_landmarks is not None:
+        return None
+    return FoldKernels(fold.X, fold.X_test, n_gammas, template._cache_bytes)
+
+
+def _training_set(template: Any, gamma: Gamma, state: _FoldState) -> TrainingSet:
+    model = state.fold.new_model(template)
+    model.gamma = gamma
+    model.verbose = False
+    return model._training_set(state.fold.X, state.targets.weights)
+
+
 def _follow(paths: Sequence[_Path]) -> Iterator[Fitted]:
-    for step in range(max((len(path.indices) for path in paths), default=0)):
-        active = [path for path in paths if step < len(path.indices)]
-        models = [path.models.pop(path.indices[step]) for path in active]
-        tasks = [_next_task(model, path) for model, path in zip(models, active, strict=True)]
-        for path, task, found in zip(active, tasks, solve_tasks(tasks), strict=True):
-            path.last = task.problems, found
+    """Fit all candidates of the `paths`, with one call of the solver for each step along them."""
+    n_steps = max((len(path.candidates) for path in paths), default=0)
+    for step in range(n_steps):
+        active = [path for path in paths if step < len(path.candidates)]
+        tasks = [_task(path, path.candidates[step]) for path in active]
+        for path, task, solutions in zip(active, tasks, solve_tasks(tasks), strict=True):
+            candidate = path.candidates[step]
             if step == 0 and path.test_kernel is not None:
                 gamma = _gamma_size(path.training.kernel.gamma)
-                path.seeds.append(_Seed(gamma, models[0].C_, found.beta))
-            yield _fitted(models.pop(0), path, path.indices[step])
+                C = path.state.unfitted[candidate].C_
+                path.state.seeds.append(Seed(gamma, C, solutions.beta))
+            path.last = _Solved(task.problems, solutions)
+            yield _fitted(path, candidate, path.last)
 
 
-def _next_task(model: Any, path: _Path) -> Task:
-    """The model's problems, to be solved from their solutions at the last, smaller C."""
-    targets = path.targets
+def _task(path: _Path, candidate: int) -> Task:
+    """The candidate's problems, with the best start that there is."""
+    model = path.state.unfitted[candidate]
+    targets = path.state.targets
     if isinstance(targets, Labels):
-        problems = model._problems(targets)
+        problems = model._problems(targets, model.C_)
     else:
         costs = model.C_ * targets.weights
         problems = regression_problem(targets.values, costs, model.epsilon_, targets.spread)
-    if path.last is None:
-        return Task(path.training, problems, _nearest_start(path, model.C_, problems))
-    last, beta = path.last[0], path.last[1].beta
-    if problems.diagonal is not None:
-        return Task(path.training, problems, beta)
-    # The multiple of β with the best dual objective. If that is nearer to the growth of C than to
-    # 1, take the growth itself, so that what was at its bound stays there.
-    with np.errstate(all="ignore"):
-        best = np.fmax(-last.each(np.add, beta * last.linear) / path.last[1].dual_square, 1)
-    grows = (best >= np.sqrt(problems.costs[0] / last.costs[0]))[last.owners]
-    grown = beta / last.costs * problems.costs
-    return Task(
-        path.training,
-        problems,
-        np.where(grows, grown, beta * np.where(grows, 1, best[last.owners])),
-    )
+
+    start = None
+    if path.last is not None:
+        start = start_from_smaller_c(problems, path.last.problems, path.last.solutions)
+    elif path.state.seeds:
+        gamma = _gamma_size(path.training.kernel.gamma)
+        start = start_from_nearest(problems, gamma, model.C_, path.state.seeds)
+    return Task(path.training, problems, start)
 
 
-def _nearest_start(path: _Path, C: float, problems: Problems) -> Floats | None:
-    """A start from the seed nearest in log gamma and log C. The solver makes it feasible."""
-    if not path.seeds:
-        return None
-    gamma = _gamma_size(path.training.kernel.gamma)
-    seed = min(path.seeds, key=lambda seed: np.abs(np.log([seed.gamma / gamma, seed.C / C])).sum())
-    # A multiplier at its bound stays there. The others are of the order of 1 / gamma where gamma is
-    # small, and of 1 where it is large, so they are scaled by the geometric mean of the two.
-    grown = seed.beta * (C / seed.C)
-    is_bound = np.isclose(grown, problems.lower + problems.upper, atol=0)
-    return np.where(is_bound, grown, seed.beta * np.sqrt(seed.gamma / gamma))
-
-
-def _fitted(model: Any, path: _Path, index: int) -> Fitted:
-    is_classifier = isinstance(path.targets, Labels)
-    assert path.last is not None
-    model._store_fit(path.training, path.targets, *path.last)
+def _fitted(path: _Path, candidate: int, solved: _Solved) -> Fitted:
+    """Finish the candidate's model. The fold lets go of it, so that it is freed once scored."""
+    state = path.state
+    model = state.unfitted.pop(candidate)
+    model._store_fit(path.training, state.targets, solved.problems, solved.solutions)
+    K = path.test_kernel
+    if K is None:
+        return Fitted(state.index, candidate, model)
 
     def held_out() -> Floats:
-        values = _held_out_values(path)
-        if is_classifier:
-            return (
-                model._scores(path.fold.X_test) if values is None else model._class_scores(values)
-            )
-        return model._single_values(path.fold.X_test) if values is None else values[:, 0]
+        values = held_out_values(K, path.training, solved.problems, solved.solutions)
+        is_classifier = isinstance(state.targets, Labels)
+        if values is None:
+            predict = model._scores if is_classifier else model._single_values
+            return predict(state.fold.X_test)
+        return model._class_scores(values) if is_classifier else values[:, 0]
 
-    return Fitted(path.fold_index, index, model, None if path.test_kernel is None else held_out)
-
-
-def _held_out_values(path: _Path) -> Floats | None:
-    """A column of f for each binary problem, or None if that would be too large or too inexact."""
-    assert path.test_kernel is not None
-    assert path.last is not None
-    K, (problems, solutions) = path.test_kernel, path.last
-    rounding = np.finfo(K.dtype).eps * np.linalg.norm(solutions.beta) / np.sqrt(len(problems))
-    if 8 * len(problems) * K.shape[1] > path.training.cache_bytes:
-        return None
-    if (
-        rounding
-        > _ROUNDING_IN_TOLS * path.training.tol * problems.linear[: problems.sizes[0]].std()
-    ):
-        return None
-    used = np.flatnonzero(solutions.beta)
-    starts = np.append(used.searchsorted(problems.starts), len(used))
-    weights = solutions.beta[used].astype(K.dtype), problems.rows[used], starts
-    values = (sparse.csr_array(weights, (len(problems), len(K))) @ K).T + solutions.intercept
-    return values if np.isfinite(values).all() else None
+    return Fitted(state.index, candidate, model, held_out)

@@ -166,8 +166,8 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
         candidates = list(ParameterGrid({"k": ks.tolist(), **self._gamma_grid(training)}))
         cache_size = self.cache_size / effective_n_jobs(self.n_jobs)
         model = self._plain(SoftMarginSVM, cache_size=cache_size, n_jobs=None, verbose=False)
-        routed = self._route(Metric.of(self, "accuracy"), sample, groups, params)
-        outcomes = self._cross_validate(model, candidates, sample, self.cv, *routed)
+        metric, split_params = self._route(Metric.of(self, "accuracy"), sample, groups, params)
+        outcomes = self._cross_validate(model, candidates, sample, self.cv, metric, split_params)
         if self._searches_multiples:  # In the grid, gamma changes more slowly than k.
             self.cv_results_["gamma_multiple"] = np.repeat(GAMMA_MULTIPLES, len(ks))
         self._refit(SoftMarginSVM, sample, outcomes)
