@@ -13,7 +13,11 @@ from .inputs import is_pandas
 
 # The error allowed, relative to the largest answer or to 1. Even a float64 graph may hold
 # constants that skl2onnx has rounded to float32.
-_FLOAT32_TOLERANCE, _FLOAT64_TOLERANCE = 1e-3, 1e-5
+_FLOAT32_TOLERANCE = 1e-3
+_FLOAT64_TOLERANCE = 1e-5
+# In float32 a rare row rounds to the other side of a step, such as a vote or a tree's split. This
+# share of the rows may then differ.
+_FLOAT32_WRONG_SHARE = 1e-3
 # Batches are sized for at least this many columns: a kernel makes one for each support vector.
 _MIN_WIDTH = 2048
 
@@ -40,24 +44,37 @@ def check_graph(graph: Any, model: Any, X: Data, raw_scores: bool) -> None:
     types = {variable.type.tensor_type.elem_type for variable in graph.graph.input}
     is_float32 = TensorProto.FLOAT in types
     tolerance = _FLOAT32_TOLERANCE if is_float32 else _FLOAT64_TOLERANCE
-    first, *others = outputs.values()
-    gives_labels = is_classifier(model) or is_outlier_detector(model)
-    differs = _differs(first, expected_output(model, X), 0 if gives_labels else tolerance)
-    if gives_labels and others and len(others[0]) == len(first):
-        differs &= ~_is_tie(others[0], tolerance)
-        name = list(outputs)[1]
-        if name.startswith("scores"):
-            differs |= _differs(others[0], model.decision_function(X), tolerance)
-        elif "probabilit" in name and hasattr(model, "predict_proba") and not raw_scores:
-            differs |= _differs(others[0], model.predict_proba(X), tolerance)
-    # In float32 a rare row rounds to the other side of a step, such as a vote or a tree's split.
-    if differs.mean() > (_FLOAT32_TOLERANCE if is_float32 else 0):
+    if is_classifier(model) or is_outlier_detector(model):
+        differs = _classifier_differs(outputs, model, X, tolerance, raw_scores)
+    else:
+        values, *_ = outputs.values()
+        differs = _differs(values, expected_output(model, X), tolerance)
+    if differs.mean() > (_FLOAT32_WRONG_SHARE if is_float32 else 0):
         raise ValueError(
             f"{subject} disagrees with the model on {differs.sum():,} of {len(differs):,} rows of "
             f"X, first at row {differs.argmax()}. "
             + ("If float32 is too coarse for these columns, give float64. " if is_float32 else "")
             + "check=False returns the graph as it is."
         )
+
+
+def _classifier_differs(
+    outputs: dict[str, np.ndarray], model: Any, X: Data, tolerance: float, raw_scores: bool
+) -> Mask:
+    """For each row, whether its label differs but for a tie, or its scores or probabilities do."""
+    label_name, *other_names = outputs
+    labels = outputs[label_name]
+    differs = _differs(labels, expected_output(model, X), tolerance=0)
+    if not other_names or len(outputs[other_names[0]]) != len(labels):
+        return differs
+
+    name = other_names[0]
+    differs &= ~_is_tie(outputs[name], tolerance)
+    if name.startswith("scores"):
+        differs |= _differs(outputs[name], model.decision_function(X), tolerance)
+    elif "probabilit" in name and hasattr(model, "predict_proba") and not raw_scores:
+        differs |= _differs(outputs[name], model.predict_proba(X), tolerance)
+    return differs
 
 
 def _run(graph: Any, batches: list[Data]) -> dict[str, np.ndarray]:
@@ -77,18 +94,23 @@ def _run(graph: Any, batches: list[Data]) -> dict[str, np.ndarray]:
 
 def _feed(graph: Any, X: Data) -> dict[str, np.ndarray]:
     """Split X's columns among the graph's inputs, in order, and cast them to the inputs' types."""
-    feed, start = {}, 0
+    feed = {}
+    start = 0
     for variable in graph.graph.input:
         tensor = variable.type.tensor_type
-        dtype, dims = tensor_dtype_to_np_dtype(tensor.elem_type), tensor.shape.dim
-        width = (dims[1].dim_value if len(dims) > 1 else 1) or X.shape[-1]
+        dtype = tensor_dtype_to_np_dtype(tensor.elem_type)
+        is_matrix = len(tensor.shape.dim) > 1
+        width = 1
+        if is_matrix:  # ONNX gives 0 for a width that was left open.
+            width = tensor.shape.dim[1].dim_value or X.shape[-1]
         columns = slice(start, start + width)
         if is_pandas(X):
             missing = {"na_value": np.nan} if dtype.kind == "f" else {}
             values = X.iloc[:, columns].to_numpy(dtype, **missing)
         else:
             values = dense(X).astype(dtype).reshape(X.shape[0], -1)[:, columns]
-        feed[variable.name], start = values if len(dims) > 1 else values.ravel(), start + width
+        feed[variable.name] = values if is_matrix else values.ravel()
+        start += width
     return feed
 
 

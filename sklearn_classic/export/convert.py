@@ -68,35 +68,47 @@ def to_onnx(
     ['old', 'new']
     """
     skl2onnx = import_skl2onnx()
-    from . import inputs, registry, workarounds
+    # These import onnx and skl2onnx, which are optional.
+    from . import inputs, refusals, registry, workarounds
     from .check import check_graph, expected_output
 
+    # 1. Find the model to convert, and refuse one that would get a wrong graph.
     check_is_fitted(model)
     registry.register()
-    model = _map_steps(_map_steps(model, _best_model), workarounds.with_signed_labels)
+    model = _map_steps(model, _best_model)
+    model = _map_steps(model, workarounds.with_signed_labels)
     if offset is not None:
         model = _with_fixed_offset(model, offset)
-    workarounds.check_convertible(model)
+    refusals.check_convertible(model)
     registry.check_subclasses(model, options.get("custom_conversion_functions") or {})
+
+    # 2. Declare the inputs from X, unless the caller has.
     if is_dask_dataframe(X):
         raise TypeError("to_onnx needs rows in memory, and X is a Dask frame. Pass X.head(300).")
     if hasattr(X, "columns") and len(X):
         # The graph cannot check the names of columns, so `predict` does.
         expected_output(model, X[:1])
-    own_types = options.pop("initial_types", None)
-    fitted_names = getattr(model, "feature_names_in_", [])
-    types = own_types or inputs.input_types(X, fitted_names)
+    given_types = options.pop("initial_types", None)
+    types = given_types or inputs.input_types(X, getattr(model, "feature_names_in_", []))
+
+    # 3. Convert. The caller's converters take the place of ours.
     for option, ours in workarounds.OPTIONS.items():
         options[option] = ours | (options.get(option) or {})
     options.setdefault("name", f"ONNX({type(model).__name__})")
     exported = skl2onnx.convert_sklearn(model, initial_types=types, **options)
+
+    # 4. Mend the finished graph, and give it the inputs of X.
     workarounds.cast_for_zipmap(exported.graph)
-    if not own_types:
+    if not given_types:
         inputs.match_inputs(exported.graph, [name for name, _ in types], X)
         if inputs.is_pandas(X):
             inputs.name_inputs(exported, X.columns)
+
+    # 5. Run it against the model.
     if check and X is not None and find_spec("onnxruntime"):
-        check_graph(exported, model, X, raw_scores="raw_scores" in str(options.get("options")))
+        # skl2onnx takes this option at the top level, or under a class, an id or a step's name.
+        has_raw_scores = "raw_scores" in str(options.get("options"))
+        check_graph(exported, model, X, has_raw_scores)
     return exported
 
 
@@ -113,6 +125,7 @@ def import_skl2onnx() -> Any:
 
 
 def _best_model(model: Any) -> Any:
+    """The best model of a search, or any other model as it is."""
     if not (hasattr(model, "best_params_") and hasattr(model, "refit")):
         return model
     if not hasattr(model, "best_estimator_"):

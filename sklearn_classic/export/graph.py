@@ -28,11 +28,13 @@ class Graph:
             raise ValueError(
                 f"target_opset must be {OLDEST_OPSET} or later; got {container.target_opset}."
             )
-        self._scope, self._container, self._dtype = scope, container, dtype
+        self._scope = scope
+        self._container = container
+        self.dtype = dtype
 
     def __call__(self, operator: str, *inputs: Any, into: str = "", **attributes: Any) -> str:
         """Add a node, and give its output. An input that is not a name is a real constant."""
-        names = [x if isinstance(x, str) else self.constant(x, self._dtype) for x in inputs]
+        names = [x if isinstance(x, str) else self.constant(x, self.dtype) for x in inputs]
         output = into or self._scope.get_unique_variable_name(operator.lower())
         name = self._scope.get_unique_operator_name(operator)
         self._container.add_node(
@@ -51,10 +53,11 @@ class Graph:
 
     def check_size(self, n_values: int, dtype: Any = None) -> None:
         """Refuse `n_values` more numbers if the graph would then pass protobuf's limit."""
-        n_bytes = n_values * np.dtype(dtype or self._dtype).itemsize + sum(
+        bytes_so_far = sum(
             prod(tensor.dims) * tensor_dtype_to_np_dtype(tensor.data_type).itemsize
             for tensor in self._container.initializers
         )
+        n_bytes = bytes_so_far + n_values * np.dtype(dtype or self.dtype).itemsize
         if n_bytes > MAXIMUM_PROTOBUF:
             raise ValueError(
                 f"The ONNX graph would take at least {n_bytes:,} bytes, and protobuf's limit is "
@@ -63,7 +66,7 @@ class Graph:
 
     def cast(self, x: str, dtype: Any = None) -> str:
         """x in another type: by default the graph's own."""
-        return self("Cast", x, to=np_dtype_to_tensor_dtype(np.dtype(dtype or self._dtype)))
+        return self("Cast", x, to=np_dtype_to_tensor_dtype(np.dtype(dtype or self.dtype)))
 
     def affine(self, x: str, weights: Any, intercept: Any) -> str:
         """x @ weights + intercept."""
@@ -72,6 +75,13 @@ class Graph:
     def columns(self, x: str, indices: Any) -> str:
         """x[:, indices]."""
         return self("Gather", x, self.constant(indices), axis=1)
+
+    def column_range(self, x: str, start: int, end: int) -> str:
+        """x[:, start:end]."""
+        starts = self.constant([start])
+        ends = self.constant([end])
+        axes = self.constant([1])
+        return self("Slice", x, starts, ends, axes)
 
     def sum(self, x: str, axis: int, keepdims: bool = False) -> str:
         return self("ReduceSum", x, self.constant([axis]), keepdims=int(keepdims))

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import GraphProto, ModelProto, helper
@@ -17,8 +17,17 @@ from skl2onnx.common import data_types
 
 from ..core.arrays import Data
 
-# A name, the NumPy type that it is fed in, and its shape after the rows.
-Input = tuple[str, np.dtype[Any], tuple[int, ...]]
+
+class _Input(NamedTuple):
+    """An input's name, the NumPy type that it is fed in, and the shape of one of its rows."""
+
+    name: str
+    dtype: np.dtype[Any]
+    row_shape: tuple[int, ...]
+
+    @property
+    def is_text(self) -> bool:
+        return self.dtype.kind == "O"
 
 
 def input_types(X: Data, fitted_names: Iterable[str]) -> list[tuple[str, Any]]:
@@ -28,30 +37,31 @@ def input_types(X: Data, fitted_names: Iterable[str]) -> list[tuple[str, Any]]:
     includes any which X lacks because a ColumnTransformer drops them.
     """
     inputs = _inputs(X)
-    numbers = [dtype for _, dtype, _ in inputs if dtype.kind != "O"]
+    numbers = [fed.dtype for fed in inputs if not fed.is_text]
     is_float32 = np.float32 in numbers and all(np.can_cast(dtype, np.float32) for dtype in numbers)
     float_type = data_types.FloatTensorType if is_float32 else data_types.DoubleTensorType
     types = {name: float_type([None, 1]) for name in fitted_names} if is_pandas(X) else {}
-    for name, dtype, shape in inputs:
-        types[name] = (data_types.StringTensorType if dtype.kind == "O" else float_type)(
-            [None, *shape]
-        )
+    for fed in inputs:
+        tensor_type = data_types.StringTensorType if fed.is_text else float_type
+        types[fed.name] = tensor_type([None, *fed.row_shape])
     return list(types.items())
 
 
 def match_inputs(graph: GraphProto, names: list[str], X: Data) -> None:
     """Replace the inputs `names` of a finished graph by those of X, in X's order and types."""
     declared = dict(zip(names, graph.input, strict=True))
+    inputs = _inputs(X)
     del graph.input[:]
-    graph.input.extend(declared[name] for name, _, _ in _inputs(X))
-    for variable, (_, dtype, _) in zip(graph.input, _inputs(X), strict=True):
-        tensor, fed = variable.type.tensor_type, helper.np_dtype_to_tensor_dtype(dtype)
-        if fed == tensor.elem_type:
+    graph.input.extend(declared[fed.name] for fed in inputs)
+    for variable, fed in zip(graph.input, inputs, strict=True):
+        tensor = variable.type.tensor_type
+        fed_type = helper.np_dtype_to_tensor_dtype(fed.dtype)
+        if fed_type == tensor.elem_type:
             continue
         cast = f"{variable.name}/cast"
         _redirect(graph, {variable.name: cast})
         graph.node.insert(0, helper.make_node("Cast", [variable.name], [cast], to=tensor.elem_type))
-        tensor.elem_type = fed
+        tensor.elem_type = fed_type
 
 
 def name_inputs(exported: ModelProto, columns: Iterable[Any]) -> None:
@@ -97,13 +107,13 @@ def is_pandas(X: Data) -> bool:
     return hasattr(X, "iloc") and X.ndim == 2
 
 
-def _inputs(X: Data) -> list[Input]:
+def _inputs(X: Data) -> list[_Input]:
     if X is None:
         raise ValueError("to_onnx needs a row of X, to see its type, or else initial_types.")
     if is_pandas(X):
-        return [(str(name), _fed_type(dtype), (1,)) for name, dtype in X.dtypes.items()]
+        return [_Input(str(name), _fed_type(dtype), (1,)) for name, dtype in X.dtypes.items()]
     X = X if sparse.issparse(X) else np.asarray(X)
-    return [("X", _fed_type(X.dtype), X.shape[1:])]
+    return [_Input("X", _fed_type(X.dtype), X.shape[1:])]
 
 
 def _fed_type(dtype: Any) -> np.dtype[Any]:

@@ -40,7 +40,9 @@ def labels(graph: Graph, model: Any, scores: str) -> str:
         return graph.cast(graph("Greater", scores, 0.0), np.int64)
     classes = classes_of(model)
     if len(classes) == 2:
-        scores = graph("Mul", scores, [0.0, -1.0 if is_outlier_detector(model) else 1.0])
+        # The first class scores 0. An outlier detector's second class is that of scores below 0.
+        sign = -1.0 if is_outlier_detector(model) else 1.0
+        scores = graph("Mul", scores, [0.0, sign])
     # A Constant node, because skl2onnx corrupts the strings in an initializer.
     stored = graph("Constant", value=from_array(classes))
     return graph("Gather", stored, graph("ArgMax", scores, axis=1, keepdims=0))

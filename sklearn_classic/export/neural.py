@@ -13,7 +13,7 @@ def network_scores(graph: Graph, model: Any, X: str) -> str:
     if scaling := model._input_scaling():
         # Centring first keeps the last digits of a column like a Unix time. The biases must make
         # up for the centres as the graph rounds them.
-        scaling = replace(scaling, mean=scaling.mean.astype(graph._dtype))
+        scaling = replace(scaling, mean=scaling.mean.astype(graph.dtype))
         network = network.with_layer(0, scaling.on_centred_rows(network.layer(0)))
         X = graph("Sub", X, scaling.mean)
         if scaling.clips:

@@ -59,7 +59,8 @@ class Converter:
 
     def convert(self, scope: Any, operator: Any, container: Any) -> None:
         """Write the operator's nodes."""
-        model, outputs = operator.raw_operator, [v.full_name for v in operator.outputs]
+        model = operator.raw_operator
+        outputs = [variable.full_name for variable in operator.outputs]
         graph = Graph(scope, container, FLOAT_TYPES[float_type(operator.inputs)])
         # A frame comes as one input for each column.
         X = graph.hstack(*(graph.cast(variable.full_name) for variable in operator.inputs))
@@ -103,6 +104,7 @@ def _is_in_ensemble(scope: Any) -> bool:
 
 
 def _width(model: Any) -> int:
+    """The number of columns that a transformer or a regressor gives."""
     if not is_regressor(model):
         return len(model.get_feature_names_out())
     return np.size(model.intercepts_[-1] if hasattr(model, "intercepts_") else model.intercept_)

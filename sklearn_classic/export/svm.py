@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, dense
+from ..svm.kernels.functions import Kernel
+from ..svm.multiclass import class_pairs, dual_coef_row
 from .graph import Graph
 from .linear import linear_scores
 
@@ -27,24 +29,26 @@ def class_scores(graph: Graph, model: Any, X: str) -> str:
     n_classes = len(model.classes_)
     if n_classes == 2 or model._one_vs_rest_:
         return svm_scores(graph, model, X)
-    has_own_rows = hasattr(model, "coef_") or hasattr(model, "landmarks_")
-    scores = svm_scores if has_own_rows else _pair_scores
-    return _votes(graph, scores(graph, model, X), n_classes)
+    pair_scores = _scores_from_classes if model._sums_by_class() else svm_scores
+    return _votes(graph, pair_scores(graph, model, X), n_classes)
 
 
 def _kernel(graph: Graph, model: Any, X: str) -> str:
-    form, gamma, degree, coef0 = model._kernel_
-    if form not in ("rbf", "poly"):
+    """K(x, v) for each row x, and each support vector or landmark v."""
+    kernel = Kernel(*model._kernel_)
+    if kernel.form not in ("rbf", "poly"):
         raise ValueError(
-            f"{type(model).__name__} with kernel={form!r} has no ONNX graph: only the "
+            f"{type(model).__name__} with kernel={kernel.form!r} has no ONNX graph: only the "
             "'linear', 'rbf' and 'poly' kernels have one. Save it with joblib or skops."
         )
     vectors = getattr(model, "landmarks_", model.support_vectors_)
     graph.check_size(prod(vectors.shape))
     vectors = dense(vectors)
-    if form == "poly":
-        return graph("Pow", graph.affine(X, gamma * vectors.T, coef0), degree)
-    return graph("Exp", graph("Min", _rbf_exponents(graph, X, vectors, gamma), 0.0))
+    if kernel.form == "poly":
+        base = graph.affine(X, kernel.gamma * vectors.T, kernel.coef0)
+        return graph("Pow", base, kernel.degree)
+    exponents = _rbf_exponents(graph, X, vectors, kernel.gamma)
+    return graph("Exp", graph("Min", exponents, 0.0))  # Rounding may leave an exponent above 0.
 
 
 def _rbf_exponents(graph: Graph, X: str, vectors: Floats, gamma: float | Floats) -> str:
@@ -61,7 +65,8 @@ def _rbf_exponents(graph: Graph, X: str, vectors: Floats, gamma: float | Floats)
     rows = graph("Mul", graph("Sub", X, center), factors)
     scaled = factors * (vectors - center)
     exponents = graph.affine(rows, 2 * scaled.T, -np.square(scaled).sum(axis=1))
-    exponents = graph("Sub", exponents, graph.sum(graph("Mul", rows, rows), 1, keepdims=True))
+    squared_norms = graph.sum(graph("Mul", rows, rows), axis=1, keepdims=True)
+    exponents = graph("Sub", exponents, squared_norms)
 
     for column in np.flatnonzero(is_far):
         differences = graph("Sub", graph.columns(X, [column]), vectors[:, column])
@@ -70,27 +75,36 @@ def _rbf_exponents(graph: Graph, X: str, vectors: Floats, gamma: float | Floats)
     return exponents
 
 
-def _pair_scores(graph: Graph, model: Any, X: str) -> str:
+def _scores_from_classes(graph: Graph, model: Any, X: str) -> str:
     """One-vs-one scores, from `dual_coef_` in LIBSVM's layout: a pair adds its classes' sums."""
-    K, n_classes = _kernel(graph, model, X), len(model.classes_)
+    K = _kernel(graph, model, X)
+    n_classes = len(model.classes_)
+    # Each class's support vectors give a sum against each other class.
     sums = []
     for start, end in pairwise(np.cumsum([0, *model.n_support_])):
-        part = graph("Slice", K, *(graph.constant([value]) for value in (start, end, 1)))
-        sums.append(graph("MatMul", part, model.dual_coef_[:, start:end].T))
-    first, second = np.triu_indices(n_classes, 1)
-    indices = [first * (n_classes - 1) + second - 1, second * (n_classes - 1) + first]
-    return graph("Add", graph.sum(graph.columns(graph.hstack(*sums), indices), 1), model.intercept_)
+        of_class = graph.column_range(K, start, end)
+        sums.append(graph("MatMul", of_class, model.dual_coef_[:, start:end].T))
+
+    earlier, later = class_pairs(n_classes)
+    of_earlier = earlier * (n_classes - 1) + dual_coef_row(earlier, later)
+    of_later = later * (n_classes - 1) + dual_coef_row(later, earlier)
+    both = graph.columns(graph.hstack(*sums), [of_earlier, of_later])
+    return graph("Add", graph.sum(both, axis=1), model.intercept_)
 
 
 def _votes(graph: Graph, pair_scores: str, n_classes: int) -> str:
-    """Each class's wins, plus under a third of a vote from its summed scores to break ties."""
-    first, second = np.triu_indices(n_classes, 1)
-    pairs, signs = np.zeros((2, n_classes, n_classes - 1), dtype=np.int64)
-    pairs[first, second - 1] = pairs[second, first] = np.arange(len(first))
-    signs[first, second - 1], signs[second, first] = 1, -1
-    own = graph.columns(pair_scores, pairs)
-    first_wins = graph.cast(graph("GreaterOrEqual", own, 0.0))
-    wins = graph("Add", graph.sum(graph("Mul", first_wins, signs), 2), np.arange(n_classes))
-    sums = graph.sum(graph("Mul", own, signs), 2)
+    """As `svm.multiclass.votes`: each class's wins, plus under a third of a vote to break ties."""
+    # For each class, its pairs; and its sign in each, which is +1 where it is the earlier class.
+    earlier, later = class_pairs(n_classes)
+    pairs = np.empty((n_classes, n_classes - 1), dtype=np.int64)
+    pairs[earlier, dual_coef_row(earlier, later)] = np.arange(len(earlier))
+    pairs[later, dual_coef_row(later, earlier)] = np.arange(len(earlier))
+    signs = np.where(earlier[pairs] == np.arange(n_classes)[:, None], 1, -1)
+
+    scores = graph.columns(pair_scores, pairs)
+    earlier_wins = graph.cast(graph("GreaterOrEqual", scores, 0.0))
+    # Class c starts with a win over each of the c earlier ones, and gives back those that it lost.
+    wins = graph("Add", graph.sum(graph("Mul", earlier_wins, signs), axis=2), np.arange(n_classes))
+    sums = graph.sum(graph("Mul", scores, signs), axis=2)
     divisors = graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0)
     return graph("Add", wins, graph("Div", sums, divisors))
