@@ -18,7 +18,9 @@ def worst_ending(solutions: Solutions, tol: float) -> Ending:
     """That of the problem with the largest gap, among those that fell short if any did."""
     fell_short = solutions.stop_reason != "tol"
     worst = np.lexsort([solutions.gap, fell_short])[-1]
-    finding = f"the relative duality gap is {solutions.gap[worst]:.2g}, above tol={tol:g}"
+    gap = solutions.gap[worst]
+    verdict = f"above tol={tol:g}" if gap > tol else "but at a point that cvxopt has not confirmed"
+    finding = f"the relative duality gap is {gap:.2g}, {verdict}"
     finding = with_failure(finding, solutions.failure[worst])
     return Ending(str(solutions.stop_reason[worst]), finding)
 

@@ -50,6 +50,7 @@ class SoftMarginSVM(SupportVectorClassifier):
         A factor for the weights of each class's rows.
     max_iter : int, default=None
         The limit of `n_iter_` for each binary problem. None goes on until `tol` or a stall.
+        With a limit, a fit gets no warm start from SMO, so it may take longer.
     n_jobs : int, default=None
         How many processes share the binary problems.
     verbose : bool, default=False
@@ -91,10 +92,10 @@ class SoftMarginSVM(SupportVectorClassifier):
     duality_gap_ : ndarray of shape (n_problems,)
         (primal − dual) / primal, which bounds the relative distance from the optimum.
     n_iter_ : ndarray of shape (n_problems,)
-        The working sets that cvxopt solved, or on a large or raw linear problem its iterations.
-        It is at least 1, and leaves out the steps of the screen that gave the start.
+        The working sets that cvxopt solved; or its iterations, on a linear problem that is large,
+        raw or has a `max_iter`. It is at least 1, and leaves out the steps of any warm start.
     converged_ : bool
-        Whether every gap is within `tol`.
+        Whether cvxopt has brought every gap within `tol`.
     stop_reason_ : {"tol", "max_iter", "stalled"}
 
     See Also

@@ -1,5 +1,6 @@
 """Fitted state is plain, and a fit leaves the process as it found it, even when interrupted."""
 
+import gc
 import pickle
 import random
 import subprocess
@@ -76,6 +77,21 @@ def test_fits_in_threads_equal_the_same_fits_in_turn(model):
         at_once = list(pool.map(fit, range(4)))
     assert_close(at_once, in_turn, 1e-12)
     assert global_state() == before
+
+
+@each_model()
+def test_a_fit_leaves_no_reference_cycle_to_hold_its_memory(model):
+    X, y = sample(model, n_classes=3)
+    gc.collect(1)  # The older objects are many, and would take long.
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        outputs(refitted(model, X, y), X)
+        gc.collect(1)
+        modules = {str(type(item).__module__) for item in gc.garbage}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not {name for name in modules if name.startswith("sklearn_classic")}
 
 
 def run_until_call(work, count):

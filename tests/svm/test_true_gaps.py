@@ -201,3 +201,5 @@ def test_a_cold_fit_gets_its_multipliers_through_cvxopt_or_says_that_it_broke(ki
         model.fit(*data)
     assert (model.converged_, model.stop_reason_) == (False, "stalled")
     assert not any("Standardise" in str(warning.message) for warning in caught)
+    if np.max(model.duality_gap_) <= model.tol:  # A screen may come that near by itself.
+        assert not any("above tol" in str(warning.message) for warning in caught)

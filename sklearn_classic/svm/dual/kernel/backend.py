@@ -5,6 +5,7 @@ the KKT conditions. The scores are then updated from the kernel columns of those
 """
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -44,11 +45,10 @@ class KernelBackend:
         in_float32 = kernels.allows_float32 and not (plan.is_exact or plan.is_screened)
         self._precision = Precision(stack, kernels, in_float32, confirms)
         # By problem. Most small problems never need one.
-        self._selectors: dict[int, Selector] = defaultdict(self._new_selector)
-
-    def _new_selector(self) -> Selector:
-        n_variables = self.stack.rows.shape[1]
-        return Selector(n_variables, self._kernels.cache_bytes, keeps_free=self._plan.is_screened)
+        new_selector = partial(
+            Selector, stack.rows.shape[1], kernels.cache_bytes, keeps_free=plan.is_screened
+        )
+        self._selectors: dict[int, Selector] = defaultdict(new_selector)
 
     def first_point(self, guess: Floats) -> Point:
         return self._evaluated(guess)
