@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import Floats, Indices, Mask
-from ..tolerances import ROUGH_GAP
 from .conditions import Conditions
 
 # Working sets: the usual one, and the most that slow progress doubles it to.
@@ -103,7 +102,7 @@ class Selector:
         usual = _Shape(self.size, self.size // 2)
         # Under a large C the gap stays near 1 to the end, and slow progress is the only sign.
         is_slow = self.size > USUAL_SIZE
-        if not (gap < ROUGH_GAP or is_slow):
+        if not (gap < _UNSETTLED_GAP or is_slow):
             return usual
 
         n_variables = len(self._joined)
