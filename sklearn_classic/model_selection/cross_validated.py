@@ -200,7 +200,7 @@ def _splits_with_weight(splits: list[Split], sample: Sample, metric: Metric) -> 
             continue
         has_weight = np.asarray(weights) > 0
         if not has_weight.all():
-            splits = [split for split in splits if has_weight[split.rows(part)].any()]
+            splits = [split for split in splits if has_weight[split.indices(part)].any()]
     if not splits:
         raise ValueError("No fold of cv has a weight above 0 in both its training and test rows.")
     return splits
@@ -215,7 +215,7 @@ def _weighted_labels(sample: Sample, rows: Indices) -> NDArray[Any]:
 
 def _require_two_classes(splits: Iterable[Split], sample: Sample) -> None:
     for split in splits:
-        labels = _weighted_labels(sample, split.rows("train"))
+        labels = _weighted_labels(sample, split.indices("train"))
         if (labels == labels[:1]).all():
             raise ValueError(
                 "A fold of cv leaves fewer than two classes with a weight above 0 to train on. "
@@ -226,7 +226,7 @@ def _require_two_classes(splits: Iterable[Split], sample: Sample) -> None:
 def _require_a_known_class(splits: Iterable[Split], sample: Sample) -> None:
     """Refuse folds on which every prediction must be wrong, whatever the candidate and scorer."""
     for split in splits:
-        trained = _weighted_labels(sample, split.rows("train"))
+        trained = _weighted_labels(sample, split.indices("train"))
         held_out = np.asarray(split.targets("test")).ravel()
         if not set(trained).isdisjoint(held_out):
             return

@@ -48,7 +48,7 @@ def _evaluate(
             outcomes[Cell(candidate, split)] = failure
             scorer.progress()
 
-    # 2. Fit the last steps together, as far as their family can.
+    # 2. Fit the last steps together, if their class has a shared fit.
     shared = fit_together(group, inputs, scorer)
     outcomes |= shared.outcomes
 
@@ -79,7 +79,8 @@ def fit_alone(step: Step, prepared: Prepared, scorer: ModelScorer) -> Outcome:
         # A Pipeline passes y on even when it is None.
         omits_y = split.y is None and step.name is None
         targets = [] if omits_y else [split.targets("train")]
-        model.fit(stage.rows("fit"), *targets, **split.metadata("train", prepared.fit_params))
+        X = stage.rows("fit")  # The training rows, as the earlier steps' `fit_transform` left them.
+        model.fit(X, *targets, **split.metadata("train", prepared.fit_params))
     except Exception as error:
         failure = scorer.search.failure(error)
         scorer.progress()

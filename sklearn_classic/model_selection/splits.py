@@ -44,7 +44,7 @@ class Split:
     train: Indices | None
     test: Indices
 
-    def rows(self, part: Part) -> Indices:
+    def indices(self, part: Part) -> Indices:
         if part == "test":
             return self.test
         if self.train is None:
@@ -54,18 +54,18 @@ class Split:
     def features(self, part: Part, pairwise: bool) -> Data:
         """Rows of X. A `pairwise` X is a kernel matrix, and keeps only the training columns."""
         if not pairwise:
-            return take(self.X, self.rows(part))
+            return take(self.X, self.indices(part))
         kernel = np.asarray(self.X) if is_into_dataframe(self.X) else self.X
-        return kernel[np.ix_(self.rows(part), self.rows("train"))]
+        return kernel[np.ix_(self.indices(part), self.indices("train"))]
 
     def targets(self, part: Part) -> Data:
-        return None if self.y is None else take(self.y, self.rows(part))
+        return None if self.y is None else take(self.y, self.indices(part))
 
     def metadata(self, part: Part, params: Mapping[str, Any]) -> dict[str, Any]:
         """`params`, with those that have a value for each row of X cut down to this part."""
         n_rows = count_rows(self.X)
         return {
-            name: take(indexable(value)[0], self.rows(part))
+            name: take(indexable(value)[0], self.indices(part))
             if name not in UNCUT_METADATA and count_rows(value) == n_rows
             else value
             for name, value in params.items()

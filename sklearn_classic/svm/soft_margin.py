@@ -92,8 +92,8 @@ class SoftMarginSVM(SupportVectorClassifier):
     duality_gap_ : ndarray of shape (n_problems,)
         (primal − dual) / primal, which bounds the relative distance from the optimum.
     n_iter_ : ndarray of shape (n_problems,)
-        The working sets that cvxopt solved; or its iterations, on a linear problem that is large,
-        raw or has a `max_iter`. It is at least 1, and leaves out the steps of any warm start.
+        The working sets that cvxopt solved; or its iterations, on landmarks and in linear fits
+        but small, well-scaled ones with no `max_iter`. It is at least 1, and omits any warm start.
     converged_ : bool
         Whether cvxopt has brought every gap within `tol`.
     stop_reason_ : {"tol", "max_iter", "stalled"}

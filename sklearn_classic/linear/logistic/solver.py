@@ -81,17 +81,17 @@ def solve_path(
 
 def _attempt(job: Job, *, will_retry: bool) -> Solution | _NoMinimum:
     # 1. Screen. Before a retry Newton's method runs even so: where it stops is a good start.
-    screened = _screen(job)
+    no_minimum = _screen(job)
     needs_start = will_retry and job.settings.finds_separation
-    if screened and not needs_start:
-        return screened
+    if no_minimum and not needs_start:
+        return no_minimum
 
     # 2. Minimise.
     solution = minimise(job)
 
     # 3. Diagnose.
-    if screened:
-        return replace(screened, newton_fit=solution)
+    if no_minimum:
+        return replace(no_minimum, newton_fit=solution)
     if separation := shown_by_newton(solution.objective, solution.result):
         return _NoMinimum(separation, newton_fit=solution)
     return solution
@@ -100,7 +100,8 @@ def _attempt(job: Job, *, will_retry: bool) -> Solution | _NoMinimum:
 def _retry(job: Job, found: _NoMinimum) -> Solution:
     """Step 4: the optimum under a weak ridge, in place of the one that does not exist."""
     if found.newton_fit:
-        # Its objective is on a scaling that far rows do not distort.
+        # Its objective is on a scaling that far rows do not distort. The separation is read again
+        # from the ridge's plane, which leans on fewer columns than the one that Newton's found.
         resumed = Job(found.newton_fit.objective, job.settings, found.newton_fit.result.theta)
         return minimise(_with_weak_ridge(resumed)).standing_in(found.separation)
     solution = found.weak_ridge_fit or minimise(_with_weak_ridge(job))

@@ -83,7 +83,7 @@ def certify(stack: Stack, point: Point, clearance: Floats | float = 0.0) -> Cert
     primal = np.where(np.isnan(primal), np.inf, primal)
 
     beta = point.beta
-    dual = -point.dual_square / 2 - dot(beta, stack.mean_gradient(beta, stack.linear))
+    dual = -point.dual_square / 2 - dot(beta, stack.midpoint_gradient(beta, stack.linear))
     dual = np.where(_is_feasible(stack, beta), dual, -np.inf)
 
     gap = relative_gap(primal, dual, stack.least_objective)

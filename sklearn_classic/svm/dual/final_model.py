@@ -51,8 +51,13 @@ def last_points(backend: Backend, result: Result, tol: float) -> Solutions:
 
 
 def _confirmed(backend: Backend, result: Result, found: Certificate) -> Certificate:
-    """The loop confirms only the gaps that may be within its tolerance. This does all others."""
-    return found if result.has_converged.all() else backend.confirm(found, np.inf)
+    """The loop confirms only the gaps that may be within its tolerance. This does all others.
+
+    A search's candidates, which are only scored, skip that: see `TrainingSet.confirm`.
+    """
+    if result.has_converged.all():
+        return found
+    return backend.confirm(found, tol=np.inf)  # Every gap is within that.
 
 
 def _worst_primal(stack: Stack, found: Certificate, errors: Floats) -> Floats:

@@ -9,10 +9,11 @@ The model is f(x) = Σ βᵢ·K(xᵢ, x) + b. With the residual rᵢ = f(xᵢ) +
 
 and the dual objective, which is never above it, is −(½βᵀ(K + D)β + qᵀβ).
 
-A new SVM of this form needs only a function here that states its `Problems`, with the `Machine`
-that describes it: a quantile regression, for one, is a `REGRESSOR` with the box [C·(τ − 1), C·τ].
-The solver derives the loss and the certificate from the box, D and q. It knows only this one
-equality, so a dual with two, such as the ν-SVM's, is outside the form.
+A new SVM that one of the `Machine`s describes needs only a function here that states its
+`Problems`: a quantile regression, for one, is a `REGRESSOR` with the box [C·(τ − 1), C·τ]. The
+solver derives the loss and the certificate from the box, D and q. A new `Machine` also needs a
+choice wherever the solver tests for one: in `solve`, `jobs`, `loop/goal`, `kernel/smo` and
+`final_model`. A dual with two equalities, such as the ν-SVM's, is outside the form.
 
 LIBSVM also reduces all its machines to one QP: C.-C. Chang and C.-J. Lin, "LIBSVM: a Library for
 Support Vector Machines", https://www.csie.ntu.edu.tw/~cjlin/libsvm/.
@@ -43,7 +44,7 @@ class Machine(Enum):
     CLASSIFIER = auto()
     # Σβ = 0, and q holds the targets, which may be far from 0 and in any units.
     REGRESSOR = auto()
-    # Σβ is above 0, so β = 0 is not feasible. q is 0, and the optimum is not above 0.
+    # Σβ is above 0, so β = 0 is not feasible. q and D are 0, and the optimum is not above 0.
     ONE_CLASS = auto()
 
 

@@ -49,7 +49,7 @@ class Stack:
         """The gradient of the dual's Lagrangian, f + q + Dβ, from the residuals f + q."""
         return residuals if self.diagonal is None else residuals + self.diagonal * beta
 
-    def mean_gradient(self, beta: Floats, residuals: Floats) -> Floats:
+    def midpoint_gradient(self, beta: Floats, residuals: Floats) -> Floats:
         """r + ½Dβ, for the `residuals` r. Its inner product with β is βᵀr + ½βᵀDβ."""
         return self.gradient(beta / 2, residuals)
 

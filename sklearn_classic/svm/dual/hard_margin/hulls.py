@@ -40,10 +40,11 @@ def column_metric(training: TrainingSet, pair: Problems) -> Metric:
     """
     X = training.data if len(pair.rows) == training.X.shape[0] else training.data[pair.rows]
     design = Design(X, pair.costs)
-    scales = design.scaling.scale
-    tame = np.sqrt(column_units(X, pair.costs).columns.variance)
-    spreads = np.where(tame > 0, np.minimum(tame, scales), scales)
-    magnifications = np.minimum(scales / spreads, _MOST_MAGNIFICATION)
+    std = design.scaling.scale
+    robust_std = np.sqrt(column_units(X, pair.costs).columns.variance)
+    spreads = np.where(robust_std > 0, np.minimum(robust_std, std), std)
+    # The design's columns are in units of `std`. This factor puts them in units of `spreads`.
+    magnifications = np.minimum(std / spreads, _MOST_MAGNIFICATION)
 
     def distance(soft: Solutions) -> float:
         differences = design.tdot(convex_weights(soft.beta))[1:]

@@ -21,11 +21,12 @@ _FALLBACK_K = 1e-6
 
 @dataclass(frozen=True)
 class HardMarginFit:
-    """A pair's `solution`: its hard margin, with k = 0, or else the soft margin at `k`.
+    """A pair's `solution`: its hard margin if `overlap` is None, or else a soft margin.
 
-    Without a hard margin, `overlap` has a weight for each variable, and gives two points that lie
-    `distance` apart. `search_end` is "tol" if that is within the tolerance, or else says why the
-    search for nearer ones stopped. `search_failure` is cvxopt's last error in that search, or "".
+    `k` is that of the fallback, if one was fitted. `overlap` has a weight for each variable, and
+    gives a point in each class's hull. They lie `distance` apart. `search_end` is "tol" if that is
+    near enough for the hulls to meet, or else says why the search for nearer points stopped.
+    `search_failure` is cvxopt's last error in that search, or "".
     """
 
     solution: Solutions

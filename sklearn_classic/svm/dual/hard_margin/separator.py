@@ -29,7 +29,8 @@ def as_separator(
     middle = (lowest_positive + highest_negative) / 2
     beta = stretch * soft.beta
     squared_norm = stretch**2 * soft.squared_norm
-    dual = np.abs(beta).sum() - stretch**2 * soft.dual_square / 2
+    dual_square = stretch**2 * soft.dual_square
+    dual = np.abs(beta).sum() - dual_square / 2
     gap = relative_gap(squared_norm / 2, dual)
 
     # To win back a margin that rounding cuts by a share, ½‖w‖² must grow by twice that share.
@@ -40,6 +41,7 @@ def as_separator(
         beta=beta,
         intercept=np.array([-stretch * middle]),
         squared_norm=squared_norm,
+        dual_square=dual_square,
         gap=np.where(worst_gap <= training.tol, gap, worst_gap),
         coef=stretch * soft.coef,
     )

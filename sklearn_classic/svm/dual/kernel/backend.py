@@ -89,9 +89,9 @@ class KernelBackend:
         self, state: LoopState, kkt: Conditions, undecided: Mask, fits: Mask
     ) -> CompleteSets:
         needs_digits = state.has_converged | (state.patience_used > 0)
-        is_rough = not (self._plan.is_exact or needs_digits[fits].any())
+        allows_float32 = not (self._plan.is_exact or needs_digits[fits].any())
         chosen = undecided & fits[:, None]
-        part = subproblem(self.stack, self._kernels, state.current, kkt, chosen, is_rough)
+        part = subproblem(self.stack, self._kernels, state.current, kkt, chosen, allows_float32)
         return CompleteSets(
             part.problems,
             part.variables,
@@ -112,8 +112,8 @@ class KernelBackend:
             patience_costs.append(selector.patience_cost(self._sizes[index]))
             chosen[index] = selector.select(kkt.of_problem(index), state.current.gap[index])
 
-        is_rough = bool(state.patience_used[state.is_running].max() < _ROUGH_PATIENCE)
-        part = subproblem(self.stack, self._kernels, state.current, kkt, chosen, is_rough)
+        allows_float32 = bool(state.patience_used[state.is_running].max() < _ROUGH_PATIENCE)
+        part = subproblem(self.stack, self._kernels, state.current, kkt, chosen, allows_float32)
         return PartialSets(
             part.problems,
             part.variables,

@@ -26,11 +26,11 @@ class _Group(NamedTuple):
 
 
 class BlockSystem:
-    """A `System` whose H is K + D, whose U is a column of ones for each block, and whose Λ is 0.
+    """A `qp.program.System` with H = K + D, a column of ones in U for each block, and Λ = 0.
 
     Its blocks have the given `sizes`, in rising order, on some `variables` of a flattened stack.
-    `curvatures` has a typical value of each block's. If the answer `is_rough`, large ones are
-    factored in float32 while that succeeds.
+    `curvatures` has a typical value of each block's. If it `allows_float32`, large ones are
+    factored in that type while that succeeds.
     """
 
     def __init__(
@@ -39,11 +39,11 @@ class BlockSystem:
         D: Floats | float,
         variables: Indices,
         sizes: Indices,
-        is_rough: bool,
+        allows_float32: bool,
     ) -> None:
         self._sizes = sizes
         self._starts = sizes.cumsum() - sizes
-        self._tries_float32 = is_rough and kernels.is_bounded
+        self._tries_float32 = allows_float32 and kernels.is_bounded
 
         opens_group = (np.diff(sizes, prepend=0) > 0) | (sizes > MOST_STACKED)
         edges = [*self._starts[opens_group].tolist(), len(variables)]
@@ -61,8 +61,8 @@ class BlockSystem:
         variances = np.maximum(mean_diagonal - mean_entry, EPSILON * mean_diagonal)
         self.curvatures = variances + self.tdot(np.broadcast_to(D, diagonal.shape)) / sizes
 
-        # As Σs = 0, a constant in a block changes nothing. But the K of centred rows is singular
-        # along the vector of ones, which is the very one that the equality needs solved.
+        # A step sums to 0, so a constant added to a block changes nothing. But the K of centred
+        # rows is singular along the vector of ones, which the equality needs solved.
         constants = self.dot(variances / sizes)
         for K, part in zip(matrices, parts, strict=True):
             K += constants[part].reshape(len(K), -1, 1)

@@ -60,17 +60,17 @@ class Precision:
         "Well outside" is a band that widens with the errors that are found.
         """
         beta = found.point.beta
-        is_rough = is_due[:, None] & self._stack.is_real
+        is_unconfirmed = is_due[:, None] & self._stack.is_real
         band = _FIRST_BAND
-        while is_rough.any():
-            wanted = is_rough & self._may_count(found, band)
+        while is_unconfirmed.any():
+            wanted = is_unconfirmed & self._may_count(found, band)
             if not wanted.any():
                 break
             old_values: Floats = found.point.values
             values = self._kernels.exact_values(beta, wanted, old_values)
             band = max(band, _BAND_PER_ERROR * np.abs(values - old_values).max())
             found = certify(self._stack, kernel_point(beta, values))
-            is_rough &= ~wanted
+            is_unconfirmed &= ~wanted
         return found
 
     def _may_count(self, found: Certificate, band: float) -> Mask:

@@ -30,6 +30,9 @@ _DROPPED_VARIABLES = 1000
 # index its first axis.
 _RISE = 0
 _FALL = 1
+# A step takes from the room of a variable's own direction, and adds to that of the other.
+_USED = 0
+_GAINED = 1
 
 
 def smo(
@@ -110,9 +113,9 @@ class _Run:
         # Added to a slope, infinity hides a variable that cannot move in that direction.
         self._hidden = np.where(rooms > 0, 0, np.inf).astype(dtype)
         self._slopes = np.empty_like(self._hidden)
-        # Flat indices: of each problem's first variable, and of the tables of `rooms`. The rising
-        # and the falling variable each use up the room of their own direction, and gain the other.
+        # The flat index of each problem's first variable.
         self._firsts = np.arange(len(gradient)) * gradient.shape[1]
+        # Where each table starts in `rooms`, along the axes (used or gained, rise or fall, 1).
         used_tables = [[_RISE], [_FALL]]
         gained_tables = [[_FALL], [_RISE]]
         self._tables = gradient.size * np.array([used_tables, gained_tables])
@@ -124,8 +127,9 @@ class _Run:
         np.add(self._hidden[_RISE], self.gradient, out=slopes[_RISE])
         np.subtract(self._hidden[_FALL], self.gradient, out=slopes[_FALL])
         pair = slopes.argmin(axis=2) + self._firsts
+        # Flat indices into `rooms`, along the axes (used or gained, rise or fall, problem).
         entries = pair + self._tables
-        steepest = slopes.take(entries[0])
+        steepest = slopes.take(entries[_USED])
         violations = -steepest[_RISE] - steepest[_FALL]
 
         # 2. Find the gradient's change for a unit step, and so the curvature along the pair.
@@ -138,12 +142,10 @@ class _Run:
 
         # 3. Take Newton's step, or as much of it as both variables have room for.
         rooms = self.rooms.take(entries)
-        used = rooms[0]
-        gained = rooms[1]
         lengths = np.fmax(violations / curvatures, 0)
-        lengths = np.minimum(lengths, np.minimum(used[_RISE], used[_FALL]))
-        used -= lengths
-        gained += lengths
+        lengths = np.minimum(lengths, np.minimum(rooms[_USED, _RISE], rooms[_USED, _FALL]))
+        rooms[_USED] -= lengths
+        rooms[_GAINED] += lengths
         self.rooms.put(entries, rooms)
         self._hidden.put(entries, np.where(rooms, 0, np.inf))
         change *= lengths.astype(change.dtype, copy=False)[:, None]

@@ -40,9 +40,9 @@ def subproblem(
     found: Certificate,
     kkt: Conditions,
     chosen: Mask,
-    is_rough: bool,
+    allows_float32: bool,
 ) -> Subproblem:
-    """The QP of a step from `found`. If the answer `is_rough`, float32 may factor it."""
+    """The QP of a step from `found`. A rough step `allows_float32` for its factors."""
     # 1. Order the blocks by size, so that equal ones can be factored together.
     counts = chosen.sum(axis=1)
     by_size = counts.argsort(kind="stable")
@@ -60,9 +60,9 @@ def subproblem(
     violations = np.fmax((high - low) / 2, _LEAST_VIOLATION * np.maximum.reduceat(terms, starts))
     violations[violations == 0] = 1  # All scores are 0, so any scale will do.
 
-    # 3. State the QP. As Σs = 0, its gradient may be centred between the two extremes.
+    # 3. State the QP. A step sums to 0, so its gradient may be centred between the two extremes.
     diagonal = 0.0 if stack.diagonal is None else stack.diagonal.take(variables)
-    system = BlockSystem(kernels, diagonal, variables, sizes, is_rough)
+    system = BlockSystem(kernels, diagonal, variables, sizes, allows_float32)
     qp = QP(
         system,
         sizes,

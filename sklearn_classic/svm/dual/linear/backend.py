@@ -37,9 +37,9 @@ class LinearBackend:
         # The first smoothing of each loss, for `newton`. At just over (range of q) / (width of the
         # box), no row of a constant model has its β at the far end of its box.
         smoothing = 1.01 * np.ptp(problem.linear) / (problem.upper - problem.lower)
-        self._curvatures = np.maximum(smoothing, features.curvature)
+        self._smoothing = np.maximum(smoothing, features.curvature)
         # About how far the objective is from its optimum.
-        self._error = np.inf
+        self._suboptimality = np.inf
 
     def first_point(self, guess: Floats) -> Point:
         """β = 0, whatever the guess: in raw units, the θ = Zᵀβ of any other may be wild."""
@@ -66,12 +66,12 @@ class LinearBackend:
         if not self._plan.is_screened:
             return None
         theta = np.append(start.intercept, start.point.theta[0, 1:])
-        first = Estimate(theta, start.point.beta[0], self._error, self._curvatures)
+        first = Estimate(theta, start.point.beta[0], self._suboptimality, self._smoothing)
         n_near = self._plan.n_near
         most_undecided = _MOST_UNDECIDED * n_near if n_near > 0 else np.inf
         found = newton(self._problem, self._features, first, start.residuals[0], most_undecided)
-        self._error = found.error
-        self._curvatures = found.curvature
+        self._suboptimality = found.suboptimality
+        self._smoothing = found.smoothing
         return self._point(made_feasible(self.stack, found.beta[None]), found.theta)
 
     def select(self, state: LoopState) -> WorkingSets:
@@ -82,7 +82,7 @@ class LinearBackend:
         has_best = not is_first_round and state.best.point.beta.any()
         base = state.best if has_best else state.current
         if not (is_first_round and plan.is_screened):  # A screen gives its own error.
-            self._error = min(self._error, _complementarity(self.stack, base))
+            self._suboptimality = min(self._suboptimality, _complementarity(self.stack, base))
 
         # 2. Choose the rows.
         n_before = self._near.count
@@ -113,7 +113,7 @@ class LinearBackend:
         if not is_first_round:
             return self._near.with_approaching(residuals)
         point = current.point
-        screened = Estimate(point.theta[0], point.beta[0], self._error, self._curvatures)
+        screened = Estimate(point.theta[0], point.beta[0], self._suboptimality, self._smoothing)
         return NearRows.after_screen(self._problem, self._plan, screened, residuals)
 
     def _qp(self, point: Point) -> tuple[Floats, QP]:
@@ -154,8 +154,8 @@ class LinearBackend:
 
     def _first_iterate(self, qp: QP, gradient: Floats) -> Iterate:
         """A start whose products of a slack and its multiplier sum to a few times the error."""
-        compliance = 1 / np.maximum(self._curvatures[self._near.is_near], qp.diagonal)
-        residual_error = np.sqrt(2 * abs(self._error) / compliance.sum(keepdims=True))
+        compliance = 1 / np.maximum(self._smoothing[self._near.is_near], qp.diagonal)
+        residual_error = np.sqrt(2 * abs(self._suboptimality) / compliance.sum(keepdims=True))
         return first_iterate(qp, residual_error * compliance, residual_error, gradient)
 
     def update(self, sets: WorkingSets, step: Step) -> Point:
@@ -191,5 +191,5 @@ class LinearBackend:
 def _complementarity(stack: Stack, found: Certificate) -> float:
     """The duality gap but for its term in w − Xᵀβ, which raw units can inflate."""
     beta = found.point.beta
-    terms = losses(stack, found.residuals) + beta * stack.mean_gradient(beta, found.residuals)
+    terms = losses(stack, found.residuals) + beta * stack.midpoint_gradient(beta, found.residuals)
     return abs(terms.sum()) + EPSILON * found.primal[0]

@@ -21,7 +21,7 @@ from ..tolerances import MOST_INNER_ITERATIONS
 from .low_rank import LowRankSystem
 from .rows import FEW_NUMBERS, Rows
 
-# Conjugate gradients cut the square of their first residual to this share.
+# Conjugate gradients end when the residual's square is this share of the right-hand side's.
 _FORCING = 0.03
 # They give way to a factor of the whole system once they cost as much as this many would.
 _FACTORS_WORTH = 3
@@ -127,7 +127,7 @@ class _ProjectedSolver:
 
     The first x meets the equalities, and every later direction keeps them, so their part of each
     residual is 0. cvxopt solves twice with one matrix, for its predictor and its corrector. The two
-    differ little, so the second solve starts from the first one's answer.
+    differ little, and have the same `sums`, so the second solve starts from the first one's answer.
     """
 
     def __init__(
@@ -154,7 +154,7 @@ class _ProjectedSolver:
             self._image = self._product(x)[:n_steps]
 
         residual = np.concatenate([right - self._image, self._zeros])
-        left_over = residual[:n_steps]
+        left_over = residual[:n_steps]  # A view, which each step below updates.
         enough = _FORCING * right @ (right / self._diagonal)
         steps = conjugate_gradients(self._product, self._precondition, x, residual)
         for _ in islice(steps, 2 * MOST_INNER_ITERATIONS):

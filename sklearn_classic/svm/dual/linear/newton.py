@@ -30,20 +30,21 @@ _BAND = 3
 
 
 class Estimate(NamedTuple):
-    """A model and multipliers inside their box, about `error` from the optimum in the objective.
+    """A model and multipliers inside their box, whose objective is about `suboptimality` too high.
 
-    `curvature` is S: for each variable, how far its residual moves with it.
+    `smoothing` is S: for each variable, how far its residual moves with it.
     """
 
     theta: Floats
     beta: Floats
-    error: float
-    curvature: Floats
+    suboptimality: float
+    smoothing: Floats
 
     def reach(self, problem: Stack) -> Floats:
         """How far from the margin a row at a bound may lie, and yet be free at the optimum."""
         n_free = np.count_nonzero((problem.lower < self.beta) & (self.beta < problem.upper))
-        return _BAND * np.sqrt(2 * abs(self.error) * self.curvature / np.maximum(n_free, 1))
+        variance = 2 * abs(self.suboptimality) * self.smoothing / np.maximum(n_free, 1)
+        return _BAND * np.sqrt(variance)
 
 
 def newton(
@@ -56,7 +57,7 @@ def newton(
     D = 0.0 if problem.diagonal is None else problem.diagonal
     theta = start.theta
     center = start.beta
-    smoothing = start.curvature
+    smoothing = start.smoothing
     n_short_steps = 0
     for _ in range(MOST_INNER_ITERATIONS):
         # 1. Find the multipliers of the smoothed loss.
@@ -75,7 +76,7 @@ def newton(
 
         # 3. Judge the error: the losses' part of the duality gap, and the last step's gain.
         loss = total_loss(problem, residuals)
-        error = loss + beta @ problem.mean_gradient(beta, residuals) + length * direction.gain
+        error = loss + beta @ problem.midpoint_gradient(beta, residuals) + length * direction.gain
         found = Estimate(theta, beta, float(error), curvature)
 
         # 4. End if the undecided variables are few, or if the steps stay short.

@@ -13,8 +13,8 @@ from ..plan import Plan
 from ..problem import Machine
 from ..qp.working_sets import Limits, WorkingSets
 from ..stack import Stack
-from ..swelling import unswollen_gap
 from ..tolerances import LEAST_GAP
+from .outliers import tightened_gap
 
 # cvxopt is asked for this share of the tolerance.
 _SHARE_OF_TOL = 0.4
@@ -35,8 +35,8 @@ class Goal:
 
 
 def goal_for(stack: Stack, plan: Plan, tol: float, max_iter: int | None) -> Goal:
-    """An exact plan aims at the last digits, and any other at `tol` or what `swelling` asks."""
-    target_gap = min(tol, LEAST_GAP) if plan.is_exact else unswollen_gap(stack, tol)
+    """An exact plan aims at the last digits. Any other aims at `tol`, or less beside outliers."""
+    target_gap = min(tol, LEAST_GAP) if plan.is_exact else tightened_gap(stack, tol)
     return Goal(tol, target_gap, sys.maxsize if max_iter is None else max_iter)
 
 
@@ -66,7 +66,7 @@ def _objective_sizes(stack: Stack, state: LoopState) -> Floats:
     current = state.current
     beta = current.point.beta
     lagrangian = current.point.squared_norm / 2 + current.intercept * stack.total
-    lagrangian -= dot(beta, stack.mean_gradient(beta, current.residuals))
+    lagrangian -= dot(beta, stack.midpoint_gradient(beta, current.residuals))
     if stack.machine is Machine.ONE_CLASS:
         return np.fmax(-np.maximum(lagrangian, state.best.primal), stack.least_objective)
     return np.fmax(np.minimum(lagrangian, state.best.primal), 0)

@@ -29,7 +29,7 @@ class Incumbent:
     def offer(self, found: Certificate, is_answered: Mask, is_final: Mask) -> None:
         """Weigh the point after a step. Only where it `is_answered` did it come from cvxopt.
 
-        A point that `is_final` is always taken: it is polished, as one of smaller gap may not be.
+        A point that `is_final` is always taken: one of smaller gap may lack its polish.
         """
         best = self.certificate
         is_within_tol = is_answered & (found.gap <= self._tol)

@@ -1,6 +1,6 @@
 """When each problem of a stack stops, and why. It stops at the first of these:
 
-- `AT_TARGET`: its start, or a polished answer of cvxopt's, has reached the target gap of `goal`.
+- `AT_TARGET`: its start, or an answer of cvxopt's that `polish` accepts, is at the target gap.
 - `BREAKDOWN`: cvxopt could take no iteration.
 - `MAX_ITER`: it has taken the user's `max_iter` steps.
 - `STALLED`: it has made no progress for too many steps. The back end says how many, as the
@@ -76,8 +76,8 @@ def is_start_final(start: Certificate, goal: Goal) -> Mask:
 
 
 def is_step_final(polished: Polished, confirmed: Certificate) -> Mask:
-    """Otherwise a problem is solved only by a polished answer of cvxopt's, at the target."""
-    return polished.is_polished & (confirmed.gap <= polished.reachable_gap)
+    """Otherwise only an answer of cvxopt's solves a problem: at the target, after any polish."""
+    return polished.may_stop & (confirmed.gap <= polished.reachable_gap)
 
 
 class Monitor:

@@ -23,13 +23,13 @@ _ROUNDING_CAUTION = 100
 
 
 class Polished(NamedTuple):
-    """The `certificate` after the polish, and which problems' answers need no more of it.
+    """The `certificate` after the polish, and which problems `may_stop` within `reachable_gap`.
 
-    Such an answer ends its problem if its gap is within `reachable_gap`.
+    Those are the ones whose polish was kept, and any that cvxopt answered on a partial set.
     """
 
     certificate: Certificate
-    is_polished: Mask
+    may_stop: Mask
     reachable_gap: Floats | float
 
 
@@ -43,7 +43,7 @@ def polish(
 ) -> Polished:
     """Polish the point `found`, to which cvxopt's `step` led where it `is_answered`."""
     if not isinstance(sets, CompleteSets):
-        # A partial set's step has been rounded to its bounds already, if that cost little.
+        # A partial set gets no polish. It rounds its own step to the bounds, if that costs little.
         return Polished(found, is_answered, goal.target_gap)
     is_within_tol = is_answered & (found.gap <= goal.tol)
     if not is_within_tol.any():

@@ -42,10 +42,12 @@ class Limits:
 
 @dataclass(frozen=True)
 class Step:
-    """The `moves` of the chosen β, the move `phi` of θ, and how many of `n_iter` they took.
+    """The `moves` of the chosen β, and how many of the fit's `n_iter` they took.
 
+    `phi` is the move of the equalities' multipliers: each intercept, and any coefficients that the
+    linear back end holds. `barrier` is each variable's multiplier / slack, summed over its bounds.
     cvxopt `has_broken_down` if it could take no iteration. `failure` is the text of its last error,
-    or "". `barrier` is its last one.
+    or "".
     """
 
     moves: Floats
