@@ -1,5 +1,6 @@
 """Classical learning algorithms for scikit-learn that return the true optimum on raw data."""
 
+from .leave_one_out import leave_one_out_predict
 from .linear import (
     LeastSquaresClassifier,
     LeastSquaresRegressor,
@@ -15,7 +16,14 @@ from .linear import (
 from .local import LocallyWeightedClassifier, LocallyWeightedRegressor, LocallyWeightedRegressorCV
 from .model_selection import FastGridSearchCV, FastRandomizedSearchCV
 from .neural import NeuralNetClassifier, NeuralNetRegressor
-from .svm import HardMarginSVM, SoftMarginSVM, SoftMarginSVMCV, SVMOutlierDetector, SVMRegressor
+from .svm import (
+    HardMarginSVM,
+    SoftMarginSVM,
+    SoftMarginSVMCV,
+    SVMOutlierDetector,
+    SVMRegressor,
+    SVMRegressorCV,
+)
 
 __version__ = "0.3.0"
 
@@ -37,9 +45,11 @@ __all__ = [
     "QuadraticFeatures",
     "SVMOutlierDetector",
     "SVMRegressor",
+    "SVMRegressorCV",
     "SoftMarginSVM",
     "SoftMarginSVMCV",
     "Summary",
+    "leave_one_out_predict",
     "marginal_effects",
     "summarize",
 ]

@@ -31,6 +31,7 @@ class Fold:
     """Training rows and held-out rows, in memory, and both as `check_features` returns them.
 
     `y` and `sample_weight` belong to the training rows. They are unchecked, as `fit` gets them.
+    Under leave-one-out, `X_test` has no rows.
     """
 
     X: Matrix
@@ -54,13 +55,15 @@ class Fitted:
 
     `held_out` is for a family that can share the work of predicting `X_test`. It gives what a
     classifier's `decision_function` would, or a regressor's `predict`. If the scores need it, it is
-    called once, before the generator resumes.
+    called once, before the generator resumes. `left_out` is likewise, for a family that can share
+    the work of the model's `_leave_one_out_scores`.
     """
 
     fold: int
     candidate: int
     model: Estimator
     held_out: Callable[[], Floats] | None = None
+    left_out: Callable[[], Floats] | None = None
 
 
 FitCandidates = Callable[[Sequence[Any], Sequence[Fold]], Iterator[Fitted]]

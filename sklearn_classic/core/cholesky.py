@@ -25,6 +25,22 @@ def jittered_cholesky(matrix: Floats, jitters: Iterable[float]) -> tuple[Floats,
     raise np.linalg.LinAlgError("The matrix is not positive definite, even with jitter.")
 
 
+def inverse_root(matrix: Floats, jitters: Iterable[float] = _JITTERS) -> tuple[Floats, float]:
+    """Upper triangular W with WWᵀ = A⁻¹, and the share of A's diagonal that was added to it first.
+
+    So xᵀA⁻¹x is ‖xᵀW‖². A is positive semi-definite, and is overwritten.
+    """
+    if not len(matrix):  # LAPACK refuses an empty matrix.
+        return matrix, min(jitters)
+    roots = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
+    matrix /= roots
+    matrix /= roots[:, None]
+    upper, jitter = jittered_cholesky(matrix.T, jitters)
+    inverse, _ = lapack.dtrtri(upper, overwrite_c=True)
+    inverse /= roots[:, None]
+    return inverse, jitter
+
+
 def definite_solver(matrix: Floats) -> Callable[[Floats], Floats]:
     """A function that solves Ax = b for a positive semi-definite A, scaled to a unit diagonal."""
     roots = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))

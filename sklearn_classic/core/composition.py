@@ -1,12 +1,15 @@
 """Unwrapping the final model from pipelines and searches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from .arrays import Data
+from .leave_one_out import OtherRowsError
 from .reporting import warn
 
 
@@ -30,6 +33,26 @@ def transform(preprocessing: list[Pipeline], X: Data) -> Data:
     for steps in preprocessing:
         X = steps.transform(X)
     return X
+
+
+@contextmanager
+def naming_target_encoders(preprocessing: list[Pipeline]) -> Iterator[None]:
+    """Where the rows differ from those of the fit, say if a step may have made them differ."""
+    try:
+        yield
+    except OtherRowsError as error:
+        parts = [part for steps in preprocessing for part in steps.get_params().values()]
+        if any(isinstance(part, TargetEncoder) for part in parts):
+            raise ValueError(
+                "The Pipeline's TargetEncoder cross-fits: it gave the model other columns in fit "
+                "than it gives now, so the training rows cannot be made again. Use OneHotEncoder, "
+                "or keep the result of the encoder's fit_transform, and fit the model to that."
+            ) from error
+        if preprocessing:
+            error.add_note(
+                "So they do after a step that is random, or whose fit_transform differs."
+            )
+        raise
 
 
 def names_out(preprocessing: list[Pipeline]) -> Sequence[str] | None:

@@ -129,6 +129,7 @@ _CONVERTERS = {
     svm.SoftMarginSVMCV: Converter(class_scores),
     svm.SVMOutlierDetector: Converter(svm_scores),
     svm.SVMRegressor: Converter(svm_scores),
+    svm.SVMRegressorCV: Converter(svm_scores),
     neural.NeuralNetClassifier: Converter(network_scores, network_probabilities),
     neural.NeuralNetRegressor: Converter(network_predictions),
 }

@@ -19,7 +19,7 @@ from ..core.validation.labels import check_labels
 from ..core.validation.parameters import BOOLEAN, NON_NEGATIVE, Rule, integer, one_of, sequence_of
 from ..core.validation.targets import check_targets, check_weights
 from ..model_selection.cross_validated import CV_RULES, CrossValidated, Sample
-from ..model_selection.leave_one_out import results_of_residuals
+from ..model_selection.leave_one_out import LeftOutMetric, left_out_results
 from ..model_selection.records import Outcome
 from ..model_selection.relay import each_warning_once
 from ..model_selection.scoring import Metric
@@ -304,7 +304,10 @@ class LeastSquaresRegressorCV(_LinearCV, LeastSquaresRegressor):
             with ProgressBar(self.verbose, "Leave-one-out", len(candidates), unit="k") as bar:
                 residuals = leave_one_out(design, targets, ks, factors)
                 bar.update(len(candidates))
-            self.cv_results_ = results_of_residuals(self, candidates, residuals, sample, metric)
+            score = LeftOutMetric(**vars(metric)).of_scores
+            predictions = (checked - each.reshape(checked.shape) for each in residuals)
+            scores = [score(self, each, sample.X, sample.y) for each in predictions]
+            self.cv_results_ = left_out_results(candidates, scores, sample.counts)
         else:
             model = self._plain(LeastSquaresRegressor)
             outcomes = self._cross_validate(model, candidates, sample, cv, metric, split_params)

@@ -24,10 +24,11 @@ from ..core.candidates import Model
 from ..core.estimator import Estimator
 from ..core.reporting import warn
 from ..core.validation.labels import Labels, check_labels
-from ..core.validation.parameters import CALLABLE, NONE, Rule, integer, our_defaults
+from ..core.validation.parameters import CALLABLE, NONE, Rule, integer, one_of, our_defaults
 from ..core.validation.targets import check_weights
 from .driver import run_search
 from .groups import Candidates
+from .leave_one_out import LeftOutMetric, left_out_results, scores_by_name
 from .records import Outcome, Search
 from .results import cv_results_of_splits
 from .scoring import FoldMetric, Metric
@@ -44,7 +45,7 @@ _SCORER_NAME = Rule(
     lambda value: isinstance(value, str) and value in get_scorer_names(),
 )
 CV_RULES: Mapping[str, Rule] = {
-    "cv": integer(2) | _SPLITS | NONE,
+    "cv": integer(2) | one_of("loo") | _SPLITS | NONE,
     "scoring": _SCORER_NAME | CALLABLE | NONE,
 }
 _CURE_FOR_FOLDS = "See that each fold of cv holds out enough rows, and of every class."
@@ -73,6 +74,11 @@ class Sample:
         keeps_y = hasattr(y, "iloc") and not is_lazy(y) and y.shape == checked.shape
         keeps_y = keeps_y and (np.asarray(y).dtype != object or checked.dtype == object)
         return cls(X if is_into_dataframe(X) else rows, y if keeps_y else checked, weights)
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, or 1 for each row."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
 
 
 class CrossValidated(Estimator):
@@ -126,6 +132,11 @@ class CrossValidated(Estimator):
         self, default: Metric, sample: Sample, groups: Data, params: Mapping[str, Any]
     ) -> tuple[Metric, Mapping[str, Any]]:
         """The metric, which is `default` unless `scoring` is set, and the splitter's metadata."""
+        if groups is not None and isinstance(self.cv, str):
+            raise ValueError(
+                "cv='loo' leaves out one row at a time, so the others of its group would give it "
+                "away. With groups, pass a splitter such as GroupKFold."
+            )
         metric = default if self.scoring is None else FoldMetric.of(self, self.scoring)
         weights = sample.weights
         split_params = {"groups": groups}
@@ -153,6 +164,8 @@ class CrossValidated(Estimator):
         split_params: Mapping[str, Any],
     ) -> list[Outcome]:
         """Store `cv_results_` for these settings of `model`, and give the outcomes of all fits."""
+        if isinstance(cv, str):
+            return self._leave_one_out(model, candidates, sample, metric)
         cv = check_cv(cv, sample.y, classifier=is_classifier(self))
         splits = _splits_with_weight(
             make_splits(cv, sample.X, sample.y, split_params), sample, metric
@@ -167,6 +180,21 @@ class CrossValidated(Estimator):
         scores = np.array([[outcome.scores["test", None] for outcome in row] for row in table])
         self.cv_results_ = cv_results_of_splits(candidates, scores)
         return [outcome for row in table for outcome in row]
+
+    def _leave_one_out(
+        self, model: Estimator, candidates: Candidates, sample: Sample, metric: Metric
+    ) -> list[Outcome]:
+        """`_cross_validate` for cv="loo"."""
+        every_row = np.arange(len(sample.y))
+        split = Split(0, sample.X, sample.y, train=every_row, test=every_row)
+        metrics: dict[str | None, Metric] = {None: LeftOutMetric(**vars(metric))}
+        fit_params = {"sample_weight": sample.weights}
+        search = Search(model, fit_params, metrics, quiet=True, leaves_one_out=True)
+        table = run_search(search, candidates, [split], n_jobs=self.n_jobs, verbose=self.verbose)
+        outcomes = [outcome for (outcome,) in table]
+        scores = [scores_by_name(outcome) for outcome in outcomes]
+        self.cv_results_ = left_out_results(candidates, scores, sample.counts)
+        return outcomes
 
     def _refit(self, cls: type[Estimator], sample: Sample, outcomes: Iterable[Outcome]) -> None:
         """Fit a `cls` to all rows with the best parameters, and copy its fitted attributes."""

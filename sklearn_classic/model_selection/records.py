@@ -13,7 +13,8 @@ from .splits import Part
 class Search:
     """What all fits of a search have in common. A lone metric has the key None.
 
-    A `quiet` search does not show the warnings of our estimators.
+    A `quiet` search does not show the warnings of our estimators. One that `leaves_one_out` has a
+    single split, whose training rows are scored by their leave-one-out predictions.
     """
 
     estimator: Any
@@ -22,6 +23,7 @@ class Search:
     error_score: float | str = "raise"
     parts: tuple[Part, ...] = ("test",)
     quiet: bool = False
+    leaves_one_out: bool = False
 
     def failure(self, error: Exception) -> "Outcome":
         """The outcome of a fit that raised `error`. Under `error_score="raise"` it raises that."""

@@ -13,7 +13,7 @@ from ..core.candidates import SHARED_FITS
 from ..core.reporting import warn
 from .records import Nonconvergence, Outcome, Scores, Search
 from .scoring import Responses, as_number
-from .splits import Part
+from .splits import Part, Split
 from .stages import Stage, assembled
 
 
@@ -42,6 +42,8 @@ class ModelScorer:
         `held_out` is as in `core.candidates.Fitted`.
         """
         nonconvergence = self._take_nonconvergence(model)
+        if self.search.leaves_one_out and held_out is None:
+            held_out = partial(self._leave_one_out_scores, model, stage.split)
         started = time.perf_counter()
         scores = self._scores("test", name, model, stage, held_out)
         score_time = time.perf_counter() - started
@@ -49,6 +51,10 @@ class ModelScorer:
             scores |= self._scores("train", name, model, stage, None)
         self.progress()
         return Outcome(score_time=score_time, scores=scores, nonconvergence=nonconvergence)
+
+    def _leave_one_out_scores(self, model: Any, split: Split) -> Floats:
+        sample_weight = self.search.fit_params["sample_weight"]
+        return model._leave_one_out_scores(model._checked_rows(split.X), split.y, sample_weight)
 
     def _take_nonconvergence(self, model: Any) -> Nonconvergence | None:
         message = self._convergence_warning

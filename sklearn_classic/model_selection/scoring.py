@@ -22,12 +22,12 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from ..core.arrays import Data, Floats
 from ..core.candidates import SHARED_FITS
 from ..core.classifier import winners
+from ..core.leave_one_out import RESPONSE_METHODS
 from ..core.reporting import WARNING_HANDLER, context_value, warn
 from .metrics import FORMULAS, by_formula
 from .splits import Part
 from .stages import Stage
 
-_RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 _PredictionScorer = type(get_scorer("accuracy"))
 _DefaultScorer = type(check_scoring(DummyClassifier()))
 # The scorers whose metric takes `labels`, to tell the class of each column of probabilities.
@@ -165,12 +165,17 @@ class Responses:
     ) -> None:
         self.model = model
         self.rows = rows
-        scores = functools.cache(held_out) if held_out else None
-        self.respond = functools.cache(functools.partial(_response, model, rows, scores))
+        self.held_out = functools.cache(held_out) if held_out else None
+        self.respond = functools.cache(functools.partial(_response, model, rows, self.held_out))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """The model's, so that a scorer's errors name it and not the proxy."""
+        return type(self.model)
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self.model, name)
-        if name not in _RESPONSE_METHODS:
+        if name not in RESPONSE_METHODS:
             return attribute
         return functools.wraps(attribute)(lambda X: self.respond(name))
 

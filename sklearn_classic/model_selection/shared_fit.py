@@ -13,7 +13,7 @@ from ..core.candidates import Fold
 from ..core.validation.features import check_features
 from .earlier_steps import Prepared
 from .groups import Group
-from .records import Cell, Outcomes
+from .records import Cell, Outcomes, Search
 from .scorer import ModelScorer
 
 
@@ -40,7 +40,7 @@ def fit_together(group: Group, inputs: Sequence[Prepared], scorer: ModelScorer) 
     if not models:
         return SharedResult()
     candidates = list(models)
-    folds = _valid_folds(models[candidates[0]], inputs)
+    folds = _valid_folds(models[candidates[0]], inputs, scorer.search)
     if not folds:
         return SharedResult()
     positions = list(folds)
@@ -53,7 +53,8 @@ def fit_together(group: Group, inputs: Sequence[Prepared], scorer: ModelScorer) 
             candidate = candidates[fitted.candidate]
             prepared = inputs[positions[fitted.fold]]
             name = group.last[candidate].name
-            outcome = scorer.score(name, fitted.model, prepared.stage, fitted.held_out)
+            held_out = fitted.left_out if scorer.search.leaves_one_out else fitted.held_out
+            outcome = scorer.score(name, fitted.model, prepared.stage, held_out)
             outcomes[prepared.cell(candidate)] = outcome
     except Exception as raised:
         error = f"{type(raised).__name__}: {raised}"
@@ -78,14 +79,14 @@ def _valid_models(group: Group) -> dict[int, Any]:
     return models
 
 
-def _valid_folds(model: Any, inputs: Sequence[Prepared]) -> dict[int, Fold]:
+def _valid_folds(model: Any, inputs: Sequence[Prepared], search: Search) -> dict[int, Fold]:
     """The folds that a shared fit can take, by their position in `inputs`."""
     folds = {}
     for position, prepared in enumerate(inputs):
         if set(prepared.fit_params) - {"sample_weight"}:
             continue
         try:
-            fold = _checked_fold(clone(model), prepared)
+            fold = _checked_fold(clone(model), prepared, search)
         except Exception:  # An earlier step's `transform` may raise anything.
             continue
         if not is_lazy(fold.X):
@@ -93,11 +94,14 @@ def _valid_folds(model: Any, inputs: Sequence[Prepared]) -> dict[int, Fold]:
     return folds
 
 
-def _checked_fold(model: Any, prepared: Prepared) -> Fold:
+def _checked_fold(model: Any, prepared: Prepared, search: Search) -> Fold:
     """The rows as `model` would check them. That writes the columns' names into it."""
     stage = prepared.stage
     X = check_features(model, stage.rows("fit", writable=False), reset=True)
-    X_test = check_features(model, stage.rows("test", writable=False), reset=False)
+    if search.leaves_one_out:
+        X_test = X[:0]
+    else:
+        X_test = check_features(model, stage.rows("test", writable=False), reset=False)
     metadata = stage.split.metadata("train", prepared.fit_params)
     return Fold(
         X=X,

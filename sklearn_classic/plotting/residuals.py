@@ -10,12 +10,11 @@ from narwhals.stable.v2.dependencies import is_pandas_like_dataframe
 from scipy.stats import halfnorm, norm
 
 from ..core.arrays import Data, Floats
-from ..core.composition import transform, unwrap
+from ..core.composition import naming_target_encoders, transform, unwrap
 from ..core.validation.targets import check_targets, check_weights, in_memory
 from ..core.validation.weights import counts_rows
 from ..linear.inference.methods.least_squares import LeastSquaresInference
 from ..linear.inference.methods.logistic import LogisticInference
-from ..linear.inference.summarize import naming_target_encoders
 from ..local import LocallyWeightedRegressor
 from .style import ACCENT, PLAIN_TEXT, Display, colour
 

@@ -3,13 +3,14 @@
 from .hard_margin import HardMarginSVM
 from .outlier_detector import SVMOutlierDetector
 from .regressor import SVMRegressor
-from .search import SoftMarginSVMCV
+from .search import SoftMarginSVMCV, SVMRegressorCV
 from .soft_margin import SoftMarginSVM
 
 __all__ = [
     "HardMarginSVM",
     "SVMOutlierDetector",
     "SVMRegressor",
+    "SVMRegressorCV",
     "SoftMarginSVM",
     "SoftMarginSVMCV",
 ]

@@ -153,6 +153,21 @@ class KernelMachine(Estimator):
             landmarks=landmarks,
         )
 
+    def _fitted_training_set(self, X: Matrix, weights: Floats) -> TrainingSet:
+        """The training set of the finished fit again, from its checked rows."""
+        kernel = Kernel(*self._kernel_)
+        return TrainingSet(
+            X,
+            np.flatnonzero(weights),
+            kernel,
+            tol=float(self.tol),
+            max_iter=self.max_iter,
+            cache_bytes=self._cache_bytes,
+            landmarks=landmarks_for(kernel, self.landmarks_)
+            if hasattr(self, "landmarks_")
+            else None,
+        )
+
     def _kernel(self, X: Matrix, weights: Floats) -> Kernel:
         if self.kernel not in ("rbf", "poly"):
             return Kernel(self.kernel)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from joblib import effective_n_jobs
 
-from ..core.arrays import BLOCK_BYTES, Data, Floats, Mask, Matrix, is_lazy, row_slices
+from ..core.arrays import BLOCK_BYTES, Data, Floats, Indices, Mask, Matrix, is_lazy, row_slices
 from ..core.classifier import Classifier
 from ..core.parallel import map_tasks
 from ..core.reporting import ProgressBar, warn
@@ -54,7 +54,7 @@ class SupportVectorClassifier(Classifier, KernelMachine):
         if name in ("predict_proba", "predict_log_proba"):
             raise AttributeError(
                 f"{type(self).__name__} has no {name}: an SVM gives scores, not probabilities. "
-                "Wrap it in sklearn.calibration.CalibratedClassifierCV, or use decision_function."
+                "Wrap it in CalibratedClassifierLOO, or use decision_function."
             )
         return object.__getattribute__(self, name)
 
@@ -196,18 +196,24 @@ class SupportVectorClassifier(Classifier, KernelMachine):
         column_of[support] = np.arange(len(support))
 
         # 3. Put each multiplier in its row of `dual_coef_`.
+        n_lines = n_classes if self._one_vs_rest_ else n_classes - 1
+        dual_coef = np.zeros((n_lines, len(support)))
+        lines = self._dual_coef_rows(labels.codes[rows], owners)
+        dual_coef[lines, column_of[rows]] = solutions.beta[used]
+        self._store(training, solutions, support, dual_coef, self._sign)
+
+    def _dual_coef_rows(self, own_class: Indices, owners: Indices) -> Indices:
+        """The row of `dual_coef_` of each variable, from its class and its problem."""
         if self._one_vs_rest_:
-            dual_coef = np.zeros((n_classes, len(support)))
-            dual_coef[owners, column_of[rows]] = solutions.beta[used]
-            sign = 1.0
-        else:
-            earlier, later = class_pairs(n_classes)
-            own_class = labels.codes[rows]
-            other_class = np.where(own_class == earlier[owners], later[owners], earlier[owners])
-            dual_coef = np.zeros((n_classes - 1, len(support)))
-            dual_coef[dual_coef_row(own_class, other_class), column_of[rows]] = solutions.beta[used]
-            sign = pair_sign(n_classes)
-        self._store(training, solutions, support, dual_coef, sign)
+            return owners
+        earlier, later = class_pairs(len(self.classes_))
+        other_class = np.where(own_class == earlier[owners], later[owners], earlier[owners])
+        return dual_coef_row(own_class, other_class)
+
+    @property
+    def _sign(self) -> float:
+        """The factor between the solver's f and β, and the scores and multipliers of the model."""
+        return 1.0 if self._one_vs_rest_ else pair_sign(len(self.classes_))
 
     def _sums_by_class(self) -> bool:
         """Whether a pair's score is put together from the kernel sums of its two classes."""
@@ -218,10 +224,9 @@ class SupportVectorClassifier(Classifier, KernelMachine):
     def _group_sizes(self) -> list[int]:
         return self.n_support_.tolist() if self._sums_by_class() else super()._group_sizes()
 
-    def _class_scores(self, values: Floats) -> Floats:
+    def _scores_of_values(self, values: Floats) -> Floats:
         """`decision_function`, from a column of f for each of `_problems`."""
-        sign = 1.0 if self._one_vs_rest_ else pair_sign(len(self.classes_))
-        return self._decide(sign * values)
+        return self._decide(self._sign * values)
 
     def _decide(self, scores: Floats) -> Floats:
         """`decision_function`, from `_binary_scores`."""

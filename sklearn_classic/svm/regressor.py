@@ -5,18 +5,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..core.arrays import Data
+from ..core.arrays import Data, Floats, Matrix
 from ..core.estimator import fitting
+from ..core.leave_one_out import shares_left_out
 from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.features import check_features
 from ..core.validation.parameters import NON_NEGATIVE, NONE, Rule
 from .base import KernelMachine
 from .diagnosis import is_c_too_small
-from .dual.problem import Problems
+from .dual.problem import Problems, regression_problem
 from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .gamma import Gamma
+from .leave_one_out.same_rows import require_optimum, require_same_support
+from .leave_one_out.values import left_out_values
 from .regularisation import k_and_c
 from .targets import Targets, checked_targets, solve_regression
 
@@ -24,7 +27,66 @@ from .targets import Targets, checked_targets, solve_regression
 _EPSILON_SHARE = 0.1
 
 
-class SVMRegressor(Regressor, KernelMachine):
+class SupportVectorRegressor(Regressor, KernelMachine):
+    """A regressor that is the optimum at its `C_` and `epsilon_`."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {**KernelMachine._rules, "epsilon": NON_NEGATIVE | NONE}
+
+    C_: float
+    epsilon_: float
+
+    def predict(self, X: Data) -> Data:
+        """Evaluate the fitted function.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,)
+        """
+        return self._map_rows(type(self)._single_values, X)
+
+    def _problem(self, targets: Targets) -> Problems:
+        costs = self.C_ * targets.weights
+        return regression_problem(targets.values, costs, self.epsilon_, targets.spread)
+
+    def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """See `core.leave_one_out`."""
+        targets = checked_targets(y, sample_weight, X.shape[0])
+        require_same_support(self, X, targets.weights)
+        problem = self._problem(targets)
+        beta = self._multipliers(problem, X.shape[0])
+
+        def fitted_values() -> Floats:
+            values = self._fitted_values(X)
+            require_optimum(self, problem, beta, values)
+            return values
+
+        training = self._fitted_training_set(X, targets.weights)
+        shares = shares_left_out(sample_weight, X.shape[0])
+        values = left_out_values(training, problem, beta, shares, fitted_values)
+        return self._scores_of_values(values)
+
+    def _scores_of_values(self, values: Floats) -> Floats:
+        """`predict`, from the solver's column of f."""
+        return values[:, 0]
+
+    def _multipliers(self, problem: Problems, n_rows: int) -> Floats:
+        """The β of each variable. A row's multiplier goes to that of its two which has its sign."""
+        of_rows = np.zeros(n_rows)
+        of_rows[self.support_] = self.dual_coef_[0]
+        beta = of_rows[problem.rows]
+        has_sign = np.where(beta > 0, problem.upper > 0, problem.lower < 0)
+        return np.where(has_sign, beta, 0.0)
+
+    def _fitted_values(self, X: Matrix) -> Floats:
+        """The solver's f at checked rows, as a column."""
+        return self._values(X)
+
+
+class SVMRegressor(SupportVectorRegressor):
     """Minimise ``k‖w‖² + mean max(0, |y − wᵀx − b| − epsilon)``, with a proof of the optimum.
 
     Parameters
@@ -54,6 +116,7 @@ class SVMRegressor(Regressor, KernelMachine):
 
     See Also
     --------
+    SVMRegressorCV : Chooses k, gamma and epsilon by cross-validation.
     SoftMarginSVM : The same method for classes.
     LeastSquaresRegressor : A linear fit under the squared loss.
 
@@ -69,8 +132,6 @@ class SVMRegressor(Regressor, KernelMachine):
     >>> model.predict([[0.0], [2.0]]).round(6)
     array([0.5, 3.5])
     """
-
-    _rules: ClassVar[Mapping[str, Rule]] = {**KernelMachine._rules, "epsilon": NON_NEGATIVE | NONE}
 
     def __init__(
         self,
@@ -158,16 +219,3 @@ class SVMRegressor(Regressor, KernelMachine):
             )
         else:
             self._warn_of_narrow_kernel(training, targets.weights)
-
-    def predict(self, X: Data) -> Data:
-        """Evaluate the fitted function.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-
-        Returns
-        -------
-        values : ndarray of shape (n_samples,)
-        """
-        return self._map_rows(type(self)._single_values, X)

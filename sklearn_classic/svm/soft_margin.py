@@ -3,17 +3,63 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from ..core.arrays import Data
+import numpy as np
+
+from ..core.arrays import Data, Floats, Matrix
 from ..core.estimator import fitting
+from ..core.leave_one_out import shares_left_out
 from ..core.validation.labels import Labels
 from .classifier import SupportVectorClassifier
+from .dual.problem import Problems
 from .dual.solutions import Solutions
 from .dual.solve import solve
 from .gamma import Gamma
+from .leave_one_out.same_rows import require, require_optimum, require_same_support
+from .leave_one_out.values import left_out_values
 from .regularisation import k_and_c
 
 
-class SoftMarginSVM(SupportVectorClassifier):
+class SoftMarginClassifier(SupportVectorClassifier):
+    """A classifier that is the optimum at its `C_`, and so has leave-one-out scores."""
+
+    def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """See `core.leave_one_out`."""
+        labels = self._check_labels(y, X.shape[0], sample_weight)
+        require(np.array_equal(labels.classes, self.classes_))
+        require_same_support(self, X, labels.weights)
+        require(
+            labels.codes[self.support_] == np.arange(len(self.classes_)).repeat(self.n_support_)
+        )
+        problems = self._problems(labels, self.C_)
+        beta = self._multipliers(labels, problems)
+
+        def fitted_values() -> Floats:
+            values = self._fitted_values(X)
+            require_optimum(self, problems, beta, values)
+            return values
+
+        training = self._fitted_training_set(X, labels.weights)
+        shares = shares_left_out(sample_weight, X.shape[0])
+        values = left_out_values(training, problems, beta, shares, fitted_values)
+        return self._scores_of_values(values)
+
+    def _multipliers(self, labels: Labels, problems: Problems) -> Floats:
+        """The β of each variable, read back from `dual_coef_`."""
+        column_of = np.full(len(labels.codes), -1)
+        column_of[self.support_] = np.arange(len(self.support_))
+        used = np.flatnonzero(column_of[problems.rows] >= 0)
+        rows = problems.rows[used]
+        lines = self._dual_coef_rows(labels.codes[rows], problems.owners[used])
+        beta = np.zeros(len(problems.rows))
+        beta[used] = self._sign * self.dual_coef_[lines, column_of[rows]]
+        return beta
+
+    def _fitted_values(self, X: Matrix) -> Floats:
+        """The solver's f at checked rows, with a column for each problem."""
+        return self._sign * np.concatenate(list(self._binary_scores(X)))
+
+
+class SoftMarginSVM(SoftMarginClassifier):
     """Minimise ``k‖w‖² + mean max(0, 1 − y(wᵀx + b))``, and prove how near the optimum it is.
 
     More than two classes are fitted as several binary problems, with one shared C.

@@ -94,7 +94,7 @@ def _check_lazy(estimator: BaseEstimator, X: Data, reset: bool) -> Matrix:
             f"{name} needs its rows in memory with these parameters, and X is a Dask collection. "
             "Pass X.compute(), or a sample of it. These take Dask arrays and frames: "
             "LeastSquaresRegressor, LeastSquaresClassifier, LogisticClassifier, the linear "
-            "SoftMarginSVM and, with n_landmarks, SoftMarginSVM, SoftMarginSVMCV and SVMRegressor."
+            "SoftMarginSVM and, with n_landmarks, SoftMarginSVM, SVMRegressor and their CV forms."
         )
     names = None
     if is_dask_dataframe(X):

@@ -1,16 +1,12 @@
 """The summary of a model that sits inside a Pipeline or a search."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import TargetEncoder
 
 from ...core.arrays import Data
-from ...core.composition import names_out, transform, unwrap
+from ...core.composition import names_out, naming_target_encoders, transform, unwrap
 from ...core.shuffles import in_one_row_order
-from .fits.same_rows import OtherRowsError
 from .methods.base import Inference
 from .summary import Summary
 
@@ -75,23 +71,3 @@ def unwrap_linear(model: Any, purpose: str) -> tuple[list[Pipeline], Any]:
             f"of a Pipeline or of a search with refit=True; got {type(final).__name__}."
         )
     return preprocessing, final
-
-
-@contextmanager
-def naming_target_encoders(preprocessing: list[Pipeline]) -> Iterator[None]:
-    """Where the rows differ from those of the fit, say if a step may have made them differ."""
-    try:
-        yield
-    except OtherRowsError as error:
-        parts = [part for steps in preprocessing for part in steps.get_params().values()]
-        if any(isinstance(part, TargetEncoder) for part in parts):
-            raise ValueError(
-                "The Pipeline's TargetEncoder cross-fits: it gave the model other columns in fit "
-                "than it gives now, so the training rows cannot be made again. Use OneHotEncoder, "
-                "or keep the result of the encoder's fit_transform, and fit the model to that."
-            ) from error
-        if preprocessing:
-            error.add_note(
-                "So they do after a step that is random, or whose fit_transform differs."
-            )
-        raise

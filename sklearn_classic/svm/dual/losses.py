@@ -3,11 +3,12 @@
 import numpy as np
 
 from ...core.arrays import Floats
+from .problem import Problems
 from .stack import Stack
 from .tolerances import SUM_TOLERANCE
 
 
-def losses(stack: Stack, residuals: Floats) -> Floats:
+def losses(stack: Stack | Problems, residuals: Floats) -> Floats:
     """The loss of each variable, from its f + q."""
     if stack.diagonal is None:
         return -np.minimum(stack.upper * residuals, stack.lower * residuals)

@@ -1,5 +1,6 @@
 """The Gram matrix K of the training rows, as the blocks and products that a solver asks for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -156,6 +157,23 @@ class Gram:
         evaluator, X = self._source
         augmented = augment_block(evaluator, X, rows)
         return np.ascontiguousarray(evaluator.against(augmented)(augmented))
+
+    def against(self, columns: Indices) -> Callable[[Indices], Floats]:
+        """The function from some rows to K[rows][:, columns], in float64."""
+        if self._is_stored_in_float64:
+            positions = self.positions_of(columns)
+            return lambda rows: submatrix(self.stored, self.positions_of(rows), positions)
+        if isinstance(self.evaluator, Precomputed):
+            return lambda rows: submatrix(self.X, rows, columns)
+        evaluator, X = self._source
+        values = evaluator.against(augment_block(evaluator, X, columns))
+
+        def block(rows: Indices) -> Floats:
+            if not (len(rows) and len(columns)):  # A caller's function may refuse no rows.
+                return np.zeros((len(rows), len(columns)))
+            return values(augment_block(evaluator, X, rows))
+
+        return block
 
     def blocks(self, table: Indices, threads: ThreadMap = map) -> Floats:
         """The `block` of each line of `table`, stacked."""

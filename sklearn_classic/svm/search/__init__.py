@@ -1,6 +1,6 @@
-"""Searches over SVMs: many candidates fitted together, and the classifier that chooses its own.
+"""Searches over SVMs: many candidates fitted together, and the SVMs that choose their own.
 
-- `estimator` is that classifier, and `grid` has the values that it tries by default.
+- `estimator` and `regressor` are those SVMs, on one `base`. `grid` has the values that they try.
 - `candidates` fits the candidates of any search, along paths of growing C.
 - `kernel_matrices` shares the RBF kernel among a fold's candidates, and scores its held-out rows.
 - `seeding` starts each fit from an earlier one.
@@ -8,5 +8,6 @@
 
 from . import candidates  # noqa: F401  Registers its function with the search driver.
 from .estimator import SoftMarginSVMCV
+from .regressor import SVMRegressorCV
 
-__all__ = ["SoftMarginSVMCV"]
+__all__ = ["SVMRegressorCV", "SoftMarginSVMCV"]

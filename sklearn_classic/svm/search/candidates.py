@@ -8,23 +8,27 @@ each. The paths of small problems advance side by side: one call of the solver t
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from ...core.arrays import Floats
 from ...core.candidates import Fitted, Fold, fits_together
+from ...core.leave_one_out import shares_left_out
 from ...core.validation.labels import Labels
 from ..dual.jobs import Task
-from ..dual.problem import Problems, regression_problem
+from ..dual.problem import Problems
 from ..dual.solutions import Solutions
 from ..dual.solve import solve_tasks
 from ..dual.training_set import TrainingSet
 from ..gamma import Gamma
+from ..leave_one_out.values import left_out_values
 from ..regressor import SVMRegressor
 from ..soft_margin import SoftMarginSVM
 from ..targets import Targets, checked_targets
-from .kernel_matrices import FoldKernels, held_out_values
+from .kernel_matrices import FoldKernels, values_from_kernel
 from .seeding import Seed, start_from_nearest, start_from_smaller_c
 
 # Paths advance together while their kernel matrices take no more than this. Past it, a path's own
@@ -176,8 +180,7 @@ def _task(path: _Path, candidate: int) -> Task:
     if isinstance(targets, Labels):
         problems = model._problems(targets, model.C_)
     else:
-        costs = model.C_ * targets.weights
-        problems = regression_problem(targets.values, costs, model.epsilon_, targets.spread)
+        problems = model._problem(targets)
 
     start = None
     if path.last is not None:
@@ -193,16 +196,32 @@ def _fitted(path: _Path, candidate: int, solved: _Solved) -> Fitted:
     state = path.state
     model = state.unfitted.pop(candidate)
     model._store_fit(path.training, state.targets, solved.problems, solved.solutions)
-    K = path.test_kernel
-    if K is None:
-        return Fitted(state.index, candidate, model)
+    held_out = partial(_held_out_scores, model, path, solved)
+    left_out = partial(_left_out_scores, model, path, solved)
+    return Fitted(state.index, candidate, model, held_out, left_out)
 
-    def held_out() -> Floats:
-        values = held_out_values(K, path.training, solved.problems, solved.solutions)
-        is_classifier = isinstance(state.targets, Labels)
-        if values is None:
-            predict = model._scores if is_classifier else model._single_values
-            return predict(state.fold.X_test)
-        return model._class_scores(values) if is_classifier else values[:, 0]
 
-    return Fitted(state.index, candidate, model, held_out)
+def _held_out_scores(model: Any, path: _Path, solved: _Solved) -> Floats:
+    X_test = path.state.fold.X_test
+    if path.test_kernel is not None:
+        values = values_from_kernel(path.test_kernel, path.training, *solved)
+        if values is not None:
+            return model._scores_of_values(values)
+    return model._scores(X_test) if is_classifier(model) else model._single_values(X_test)
+
+
+def _left_out_scores(model: Any, path: _Path, solved: _Solved) -> Floats:
+    fold = path.state.fold
+    training = path.training
+
+    def fitted_values() -> Floats:
+        if training.kernel_matrix is not None:
+            values = values_from_kernel(training.kernel_matrix, training, *solved)
+            if values is not None:
+                return values
+        return model._fitted_values(fold.X)
+
+    shares = shares_left_out(fold.sample_weight, fold.X.shape[0])
+    beta = solved.solutions.beta
+    values = left_out_values(training, solved.problems, beta, shares, fitted_values)
+    return model._scores_of_values(values)

@@ -3,25 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from joblib import effective_n_jobs
-from sklearn.model_selection import ParameterGrid
-
 from ...core.arrays import Data
 from ...core.estimator import fitting
-from ...core.reporting import warn, warn_unused
-from ...core.validation.parameters import NONE, POSITIVE, Rule, integer, sequence_of
-from ...model_selection.cross_validated import CV_RULES, CrossValidated, Sample
+from ...core.validation.parameters import Rule
+from ...model_selection.cross_validated import Sample
 from ...model_selection.relay import each_warning_once
 from ...model_selection.scoring import Metric
-from ..classifier import SupportVectorClassifier
-from ..dual.training_set import TrainingSet
-from ..gamma import GAMMA, Gamma, plain_gamma
-from ..soft_margin import SoftMarginSVM
-from .grid import GAMMA_MULTIPLES, spaced_ks
+from ..gamma import Gamma
+from ..soft_margin import SoftMarginClassifier, SoftMarginSVM
+from .base import KernelMachineCV
 
 
-class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
+class SoftMarginSVMCV(KernelMachineCV, SoftMarginClassifier):
     """`SoftMarginSVM` with the k, and the gamma, that score best in cross-validation.
 
     It chooses as ``GridSearchCV`` would, and then fits all rows. Each fit of the search starts
@@ -35,8 +28,9 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
     gammas : sequence, default=None
         The values of `gamma` to try. None keeps `gamma`. With neither, "rbf" tries 1/16, 1/4, 1
         and 4 times the default gamma of all the rows.
-    cv : int, splitter or iterable, default=5
-        The folds, as in ``GridSearchCV``. A number gives stratified ones, not shuffled.
+    cv : int, "loo", splitter or iterable, default=5
+        The folds, as in ``GridSearchCV``. A number gives stratified ones, not shuffled. "loo" fits
+        each candidate once, to all rows, and scores its `leave_one_out_predict`.
     scoring : str or callable, default=None
         The score to maximise, as in ``GridSearchCV``. None is accuracy.
     loss, multi_class, kernel, gamma, degree, coef0
@@ -58,7 +52,8 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
     cv_results_ : dict of arrays
         ``params``, ``param_k``, ``param_gamma`` (if it was searched), ``split0_test_score`` and
         so on, ``mean_test_score``, ``std_test_score`` and ``rank_test_score``. Where multiples of
-        the default gamma were tried, ``gamma_multiple`` holds each candidate's.
+        the default gamma were tried, ``gamma_multiple`` holds each candidate's. "loo" has no
+        splits, and gives the standard error ``sem_test_score`` of a score that is a mean over rows.
     converged_ : bool
         Whether every fit, of the search too, reached `tol`.
     classes_, C_, support_, dual_coef_, intercept_, duality_gap_, ...
@@ -85,10 +80,8 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **SupportVectorClassifier._rules,
-        **CV_RULES,
-        "ks": integer(1) | sequence_of(POSITIVE),
-        "gammas": sequence_of(GAMMA) | NONE,
+        **SoftMarginClassifier._rules,
+        **KernelMachineCV._rules,
     }
 
     def __init__(
@@ -159,32 +152,7 @@ class SoftMarginSVMCV(CrossValidated, SupportVectorClassifier):
         """
         training, labels = self._prepare(X, y, sample_weight)
         sample = Sample.of(X, training.X, y, sample_weight, labels)
-        if np.ndim(self.ks):
-            ks = np.array(self.ks, dtype=float)
-        else:
-            ks = spaced_ks(int(self.ks), training, labels.weights)  # type: ignore[arg-type]
-        candidates = list(ParameterGrid({"k": ks.tolist(), **self._gamma_grid(training)}))
-        cache_size = self.cache_size / effective_n_jobs(self.n_jobs)
-        model = self._plain(SoftMarginSVM, cache_size=cache_size, n_jobs=None, verbose=False)
+        grid = self._grid(training, labels.weights)
         metric, split_params = self._route(Metric.of(self, "accuracy"), sample, groups, params)
-        outcomes = self._cross_validate(model, candidates, sample, self.cv, metric, split_params)
-        if self._searches_multiples:  # In the grid, gamma changes more slowly than k.
-            self.cv_results_["gamma_multiple"] = np.repeat(GAMMA_MULTIPLES, len(ks))
-        self._refit(SoftMarginSVM, sample, outcomes)
+        self._search(SoftMarginSVM, grid, sample, metric, split_params)
         return self
-
-    @property
-    def _searches_multiples(self) -> bool:
-        """Whether the gammas to try are multiples of the default one."""
-        return self.kernel == "rbf" and self.gammas is None and self.gamma is None
-
-    def _gamma_grid(self, training: TrainingSet) -> dict[str, list[Gamma]]:
-        if self._searches_multiples:
-            return {"gamma": [multiple * training.kernel.gamma for multiple in GAMMA_MULTIPLES]}
-        if self.gammas is None:
-            return {}
-        if self.kernel not in ("rbf", "poly"):
-            warn("gammas has no effect unless kernel is 'rbf' or 'poly'.")
-            return {}
-        warn_unused(self, ["gamma"], "when gammas is given")
-        return {"gamma": [plain_gamma(gamma) for gamma in self.gammas]}

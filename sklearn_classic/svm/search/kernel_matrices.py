@@ -108,10 +108,10 @@ class FoldKernels:
         return out
 
 
-def held_out_values(
+def values_from_kernel(
     K: Floats, training: TrainingSet, problems: Problems, solutions: Solutions
 ) -> Floats | None:
-    """A column of f for each problem, from `KernelMatrices.test`; None if too large or inexact."""
+    """A column of f for each problem, from one of `KernelMatrices`; None if large or inexact."""
     n_training, n_held_out = K.shape
     if 8 * len(problems) * n_held_out > training.cache_bytes:
         return None
@@ -152,6 +152,8 @@ def _by_strips(fill: Callable[[slice, Floats], None], matrix: Floats) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
             fill(strip, matrix[strip])
 
+    if not matrix.size:  # Leave-one-out has no held-out rows.
+        return
     strips = slices(len(matrix), max(_FEWEST_STRIP_ROWS, 2 * TILE_BYTES // matrix[0].nbytes))
     with block_threads() as threads:
         mapper = threads if len(strips) >= FEWEST_THREADED else map

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import Data, Floats
-from ....core.composition import transform
+from ....core.composition import naming_target_encoders, transform
 from ....core.reporting import warn
 from ....core.shuffles import in_one_row_order
 from ....core.validation.targets import check_row_values, check_weights, in_memory
 from ..report import covariance_words, estimates_for
 from ..request import Request, TrainingData
-from ..summarize import naming_target_encoders, unwrap_linear
+from ..summarize import unwrap_linear
 from ..summary import Summary, tabulate
 from ..terms import column_names
 from .averages import Average, Averager

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....core.arrays import Floats, Matrix
 from ....core.design import Design
+from ....core.leave_one_out import other_rows_error
 from ....core.validation.targets import check_targets, check_weights, target_moments
 from ...factorization.limits import NEGLIGIBLE, SUM_ROUNDING
 from ...factorization.qr import Factor, triangle_of, triangular_inverse
@@ -21,7 +22,7 @@ from ..estimates import Estimates
 from ..hypotheses import Likelihood
 from ..request import TrainingData
 from .protocol import Response, Slopes
-from .same_rows import is_unchanged, other_rows_error, same_moments
+from .same_rows import is_unchanged, same_moments
 
 
 @dataclass(frozen=True)

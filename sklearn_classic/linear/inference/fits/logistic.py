@@ -9,6 +9,7 @@ from scipy.special import expit, xlogy
 
 from ....core.arrays import EPSILON, Floats, Indices, Matrix
 from ....core.design import Design
+from ....core.leave_one_out import other_rows_error
 from ....core.validation.labels import check_labels
 from ....core.validation.targets import check_row_values
 from ....core.validation.weights import counts_rows
@@ -23,7 +24,7 @@ from ..hypotheses import Likelihood
 from ..request import TrainingData
 from .logistic_record import LogisticRecord
 from .protocol import Response
-from .same_rows import is_unchanged, other_rows_error, same_moments
+from .same_rows import is_unchanged, same_moments
 
 _SEPARATED = (
     "they separate the classes in some rows, so their size has no bound, or their columns depend "

@@ -10,10 +10,6 @@ from ...factorization.limits import NEGLIGIBLE, SUM_ROUNDING
 _MEAN_ROUNDING = 1e-12
 
 
-class OtherRowsError(ValueError):
-    """The rows that were given are not those of the fit."""
-
-
 def same_moments(found: Moments, fitted: Moments) -> bool:
     """Whether columns have the total weight and the means of the ones that were fitted."""
     return (
@@ -29,10 +25,3 @@ def is_unchanged(change: Floats | float, spread: Floats | float, size: Floats | 
     `spread` is the deviation of its terms, and `size` the magnitude at which they were rounded.
     """
     return bool(np.all(np.abs(change) <= NEGLIGIBLE * spread + _MEAN_ROUNDING * size))
-
-
-def other_rows_error(purpose: str, offset: bool = False) -> ValueError:
-    rest = ", sample_weight and offset" if offset else " and sample_weight"
-    return OtherRowsError(
-        f"{purpose} needs the same X, y{rest} that the model was fitted to. These differ from them."
-    )

@@ -1,0 +1,12 @@
+"""An SVM's score of each training row, as it would be had the row been left out.
+
+Leaving a row out takes its multiplier to 0. The free support vectors, whose multipliers lie between
+their bounds, make up for that so as to stay on the margin. A variable's *role* is to be free, or to
+be at one of its bounds.
+
+- `values` is the entry, and `same_rows` checks that its data are those of the fit.
+- `moves` finds how far the scores of one problem's `optimum` move, by one of two methods.
+- `spans` has the first: one linear solve, which is exact while every variable keeps its role.
+- `decremental` has the second, which follows the changes of role on a `tableau`.
+- `spaces` gives both their kernel values.
+"""
