@@ -120,7 +120,7 @@ def test_a_precomputed_kernel_gives_the_scores_of_its_function(dtype, tolerance)
 
 
 def test_the_span_is_exact_where_no_row_changes_role(monkeypatch):
-    monkeypatch.setattr(moves, "_MOST_DOUBT", np.inf)
+    monkeypatch.setattr(moves, "_least_followed", lambda optimum, doubt: np.inf)
     X, y = scale(CANCER[0][:60]), CANCER[1][:60]
     model = SoftMarginSVM(kernel="rbf", gamma=0.1).fit(X, y)
     left_out = leave_one_out_predict(model, X, y, method="decision_function")
@@ -159,13 +159,11 @@ def test_the_scores_do_not_run_wild_at_a_large_c(kernel, table):
 @pytest.mark.filterwarnings("ignore:.*learned nothing")
 @pytest.mark.usefixtures("every_path_followed")
 @each_kernel
-@pytest.mark.parametrize("n_dropped", [0, 20])
-def test_no_free_support_vector(kernel, n_dropped):
-    X, y = MOONS
-    kept = np.delete(np.arange(len(y)), np.flatnonzero(y)[:n_dropped])
-    model = SoftMarginSVM(kernel=kernel, C=1e-4)
-    assert_allclose(np.abs(clone(model).fit(X[kept], y[kept]).dual_coef_), 1e-4)
-    assert share_of_error(*compared(model, X[kept], y[kept])) < 1e-3
+@pytest.mark.parametrize("C", [1e-4, 0.03])
+def test_no_free_support_vector(kernel, C):
+    model = SoftMarginSVM(kernel=kernel, C=C)
+    assert_allclose(np.abs(clone(model).fit(*MOONS).dual_coef_), C)
+    assert share_of_error(*compared(model, *MOONS)) < 1e-3
 
 
 def test_more_free_vectors_than_dimensions():

@@ -75,7 +75,7 @@ def test_a_scorer_cannot_reach_the_scores_of_rows_that_were_seen():
 
 @pytest.mark.parametrize("cv", [3, "loo"])
 def test_a_scorer_of_probabilities_names_the_model_that_lacks_them(cv):
-    with pytest.raises(AttributeError, match="SoftMarginSVM has none"):
+    with pytest.raises(AttributeError, match="SoftMarginSVM has no"):
         SoftMarginSVMCV(KS, cv=cv, scoring="neg_log_loss").fit(X, Y)
 
 

@@ -18,8 +18,10 @@ from .spaces import FeatureSpace, space_of
 from .spans import FreeSystem, spans_from_features, spans_from_kernel
 from .tableau import Tableau
 
-# The spans are trusted while `_doubt` is below this. Their error is about half of it.
+# The spans are trusted while `_doubt` is below this. Their error is then about half of it, if there
+# are enough free vectors that no single change of role matters much.
 _MOST_DOUBT = 0.4
+_FEWEST_FREE = 20
 # The doubt is read from this many rows.
 _SAMPLE_ROWS = 64
 # A move of over this many units of the scores is followed in any case. It crosses the whole margin.
@@ -121,7 +123,7 @@ def _doubt(tableau: Tableau, variables: Indices, changes: Floats, moves: Floats)
 
 def _least_followed(optimum: Optimum, doubt: float) -> float:
     """The least move by the span, in units of the scores, for which the path is followed."""
-    if doubt < _MOST_DOUBT:
+    if doubt < _MOST_DOUBT and len(optimum.free) >= _FEWEST_FREE:
         return _LARGE_MOVE
     is_crowded = len(optimum.support) > max(_CROWD, _CROWD_FOR_EACH_FREE * len(optimum.free))
     return _SMALL_MOVE if is_crowded else 0.0
