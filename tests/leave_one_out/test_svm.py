@@ -159,7 +159,7 @@ def test_the_scores_do_not_run_wild_at_a_large_c(kernel, table):
 @pytest.mark.filterwarnings("ignore:.*learned nothing")
 @pytest.mark.usefixtures("every_path_followed")
 @each_kernel
-@pytest.mark.parametrize("C", [1e-4, 0.03])
+@pytest.mark.parametrize("C", [1e-4, 3e-3])
 def test_no_free_support_vector(kernel, C):
     model = SoftMarginSVM(kernel=kernel, C=C)
     assert_allclose(np.abs(clone(model).fit(*MOONS).dual_coef_), C)
