@@ -108,7 +108,7 @@ def test_many_small_groups_take_memory_linear_in_the_rows():
     finally:
         tracemalloc.stop()
     assert peak < 1000 * len(rows)  # Every split's indices would take 8,000 bytes a row.
-    assert splits[1].rows("train").tolist() == [0, 1, *range(4, 2000)]
+    assert splits[1].indices("train").tolist() == [0, 1, *range(4, 2000)]
 
 
 def test_a_kernel_matrix_may_be_a_frame():
