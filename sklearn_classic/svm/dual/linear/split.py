@@ -112,10 +112,12 @@ def _parts_in_memory(design: Design, center: Floats, V: Matrix) -> _Parts:
     U = A @ V
     A -= U @ V.T
     variances = _variances_without(design, V) if design.is_sparse else A.var(axis=0)
+    # Squaring sparse rows copies them, so it is done before the copy in float32 is held too.
+    squares = squared_norms(A)
 
     exact = InMemory(A)
     rough = InMemory(A.astype(np.float32)) if _suits_float32(variances) else exact
-    return _Parts(dense(U), Remainder(exact, rough, squared_norms(A)), variances)
+    return _Parts(dense(U), Remainder(exact, rough, squares), variances)
 
 
 def _parts_in_place(design: Design, center: Floats, V: Matrix) -> _Parts:
