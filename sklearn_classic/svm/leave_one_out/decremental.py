@@ -7,7 +7,7 @@ of its own.
 """
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -25,13 +25,6 @@ _PIVOTS_AT_A_TIME = 16
 _SHARE_KEPT = 0.7
 # In place of a room of 0, which is divided by.
 _LEAST_ROOM = 1e-150
-
-
-class Ends(NamedTuple):
-    """How far each row's score `moves`, and whether its path `is_whole`, or was cut short."""
-
-    moves: Floats
-    is_whole: Mask
 
 
 @dataclass
@@ -91,17 +84,17 @@ class _Paths:
         return _Paths(*(getattr(self, field.name)[self.is_running] for field in fields(self)))
 
 
-def follow(tableau: Tableau, variables: Indices, changes: Floats, furthest: float) -> Ends:
-    """Change the multiplier of each variable in turn. A path stops once it moves the `furthest`."""
+def follow(tableau: Tableau, variables: Indices, changes: Floats) -> Floats:
+    """How far the score of each variable's row moves, as its own multiplier alone is changed."""
     parts = row_slices(len(variables), len(tableau), TILE_BYTES // 2)
     with np.errstate(all="ignore"):  # A path that has ended goes on with any numbers.
-        ends = [_follow_some(tableau, variables[part], changes[part], furthest) for part in parts]
-    return Ends(*map(np.concatenate, zip(*ends, strict=True)))
+        moves = [_follow_some(tableau, variables[part], changes[part]) for part in parts]
+    return np.concatenate(moves)
 
 
-def _follow_some(tableau: Tableau, variables: Indices, changes: Floats, furthest: float) -> Ends:
+def _follow_some(tableau: Tableau, variables: Indices, changes: Floats) -> Floats:
     paths = _Paths.start(tableau, variables, changes)
-    ends = Ends(np.zeros(len(variables)), np.zeros(len(variables), dtype=bool))
+    moves = np.zeros(len(variables))
     for n_pivots in range(_MOST_PIECES):
         # 1. Go to the next change of role, or to the end.
         blocking, durations = _ratio_test(paths)
@@ -111,10 +104,8 @@ def _follow_some(tableau: Tableau, variables: Indices, changes: Floats, furthest
 
         # 2. Record the paths that still ran, and see which go on.
         running = paths.is_running
-        ends.moves[paths.indices[running]] = paths.moves[running]
-        is_near = np.abs(paths.moves) <= furthest
-        ends.is_whole[paths.indices[running & has_arrived & is_near]] = True
-        paths.is_running = running & ~has_arrived & ~is_adrift & is_near
+        moves[paths.indices[running]] = paths.moves[running]
+        paths.is_running = running & ~has_arrived & ~is_adrift
         if not paths.is_running.any():
             break
         if paths.is_running.mean() < _SHARE_KEPT:
@@ -123,7 +114,7 @@ def _follow_some(tableau: Tableau, variables: Indices, changes: Floats, furthest
 
         # 3. Change the role.
         _pivot(paths, tableau, blocking, n_pivots, changes[paths.indices])
-    return ends
+    return moves
 
 
 def _ratio_test(paths: _Paths) -> tuple[Indices, Floats]:
@@ -160,7 +151,7 @@ def _pivot(
     # 1. Find the variable's line of the path's tableau.
     earlier = paths.pivots[:, :n_pivots]
     factors = earlier[every, :, blocking] / paths.divisors[:, :n_pivots]
-    line = tableau.matrix[blocking] * (paths.unpivoted & paths.unpivoted[own][:, None])
+    line = tableau.lines(blocking) * (paths.unpivoted & paths.unpivoted[own][:, None])
     line -= (factors[:, None, :] @ earlier)[:, 0]
     divisor = line[own]
 

@@ -11,19 +11,16 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from ...core.arrays import Floats, Indices, Matrix, dense, row_slices
+from ...core.arrays import Floats, Indices, row_slices
 from ...core.cholesky import inverse_root
 from ..kernels.functions import squared_norms
 from .optimum import Optimum
-from .spaces import Against, FeatureSpace, Space
+from .spaces import Against, Space
 
 # Shares of K's diagonal that are added to it, as the free vectors may be linearly dependent. The
 # later ones are for a precomputed kernel that has been rounded.
 _JITTERS = 1e-10, 1e-8, 1e-6, 1e-4
-# The same for the hinge in `spans_from_features`, which divides by it and so needs a larger one.
-_FEATURE_JITTER = 1e-7
 
 
 class Projection(NamedTuple):
@@ -56,7 +53,7 @@ class FreeSystem:
     def of(cls, space: Space, optimum: Optimum) -> Self:
         rows = optimum.rows[optimum.free]
         against_free = space.against(rows)
-        constant = _typical_value(space, optimum)
+        constant = typical_value(space, optimum)
         matrix = np.empty((len(rows), len(rows)))
         for part in row_slices(len(rows), len(rows)):
             matrix[part] = against_free(rows[part])
@@ -113,7 +110,7 @@ class FreeSystem:
         return np.maximum(self.space.diagonal(rows) + self.constant - explained, 0)
 
 
-def _typical_value(space: Space, optimum: Optimum) -> float:
+def typical_value(space: Space, optimum: Optimum) -> float:
     """The size of K + D's diagonal; or, if that is larger, of a score over a multiplier."""
     sample = optimum.sample
     diagonal = space.diagonal(optimum.rows[sample]) + optimum.diagonal[sample]
@@ -129,42 +126,3 @@ def spans_from_kernel(system: FreeSystem, optimum: Optimum) -> Floats:
         rows = optimum.rows[bounded[part]]
         spans[bounded[part]] = system.squared_distances(rows, system.project(rows))
     return spans
-
-
-def spans_from_features(space: FeatureSpace, optimum: Optimum) -> Floats:
-    """The same from the primal's Hessian, for free vectors that far outnumber the features.
-
-    That Hessian is H = I + Σ xxᵀ/D over the free vectors, with an intercept. Where h = xᵀH⁻¹x, a
-    free vector has S² = h / (1 − h/D), and any other has S² = h.
-    """
-    free = optimum.free
-    diagonal = np.maximum(optimum.diagonal[free], _FEATURE_JITTER * _typical_value(space, optimum))
-
-    # 1. Sum the Hessian. Centring the features takes the intercept out of it.
-    curvatures = 1 / diagonal
-    total = curvatures.sum()
-    hessian = np.eye(space.n_features)
-    mean = np.zeros(space.n_features)
-    for part in row_slices(len(free), space.width):
-        features = space.features(optimum.rows[free[part]])
-        hessian += _weighted_square(features, curvatures[part])
-        mean += curvatures[part] @ features / total
-    hessian -= total * np.outer(mean, mean)
-
-    # 2. Find h for each support vector.
-    root, _ = inverse_root(hessian)
-    spans = np.zeros(len(optimum.beta))
-    for part in row_slices(len(optimum.support), space.n_features):
-        variables = optimum.support[part]
-        whitened = space.features(optimum.rows[variables]) @ root - mean @ root
-        spans[variables] = squared_norms(whitened) + 1 / total
-
-    # 3. Take each free vector's own term out of H.
-    spans[free] /= np.maximum(1 - spans[free] * curvatures, _JITTERS[0])
-    return spans
-
-
-def _weighted_square(features: Matrix, weights: Floats) -> Floats:
-    """Σ weight·xxᵀ."""
-    rooted = sparse.diags_array(np.sqrt(weights)) @ features
-    return dense(rooted.T @ rooted)

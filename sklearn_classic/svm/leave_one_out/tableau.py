@@ -16,6 +16,9 @@ from .optimum import Optimum
 from .spaces import Against
 from .spans import FreeSystem, Projection
 
+# A larger matrix is computed as its rows are needed, which few of them are.
+_LARGEST_STORED = 700
+
 
 class Rates(NamedTuple):
     """For a unit of each of some multipliers: the change of all `responses`, and of its `own` f."""
@@ -87,25 +90,33 @@ class Tableau:
 
     @cached_property
     def diagonal(self) -> Floats:
-        """That of the `matrix`: below 0 for a free variable, and above 0 for any other."""
+        """That of the matrix: below 0 for a free variable, and above 0 for any other."""
         system = self.system
         sizes = system.space.diagonal(self._near_rows) + system.constant
         added = self.optimum.diagonal[self.near] + system.jitter * sizes
         of_near = system.squared_distances(self._near_rows, self._projection) + added
         return np.concatenate([-system.inverse_diagonal, of_near])
 
+    def lines(self, positions: Indices) -> Floats:
+        """Rows of the matrix: the change of each response for a unit of these held quantities."""
+        if len(self) <= _LARGEST_STORED:
+            return self._matrix[positions]
+        return self._computed_lines(positions)
+
     @cached_property
-    def matrix(self) -> Floats:
-        """The change of each response for a unit of each held quantity."""
-        of_free = self.lines_of_free(np.arange(self.n_free))
-        kernel = self._against_near(self._near_rows)
-        among_near = self.system.remainders(kernel, self._projection, self._projection)
-        matrix = np.block([[of_free], [of_free[:, self.n_free :].T, among_near]])
-        np.fill_diagonal(matrix, self.diagonal)
-        return matrix
+    def _matrix(self) -> Floats:
+        return self._computed_lines(np.arange(len(self)))
+
+    def _computed_lines(self, positions: Indices) -> Floats:
+        is_free = positions < self.n_free
+        lines = np.empty((len(positions), len(self)))
+        lines[is_free] = self.lines_of_free(positions[is_free])
+        lines[~is_free] = self.rates(self.near[positions[~is_free] - self.n_free]).responses
+        lines[np.arange(len(positions)), positions] = self.diagonal[positions]
+        return lines
 
     def lines_of_free(self, positions: Indices) -> Floats:
-        """The rows of the `matrix` of some free variables."""
+        """The rows of the matrix of some free variables."""
         on_near = self.system.weights(self._projection, positions).T
         return np.hstack([-self.system.inverse_rows(positions), on_near])
 
