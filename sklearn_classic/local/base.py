@@ -1,13 +1,14 @@
 """What the two local regressors share: everything but the choice of the neighbourhood."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.arrays import Data, Floats, Indices
+from ..core.arrays import Data, Floats, Indices, Matrix
 from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.parameters import FRACTION, NON_NEGATIVE, NONE, Rule, integer, one_of
@@ -15,6 +16,8 @@ from ..core.validation.targets import check_targets, check_weights
 from ..core.validation.weights import WEIGHTS, is_weighted, undeclared_weights_error
 from .inference.uncertainty import Estimate, Uncertainty
 from .interpolation.refinement import MOST_EXACT_ROWS
+from .leave_one_out.observations import find_observations
+from .leave_one_out.refits import left_out_values
 from .neighbourhood import LocalEstimator
 from .smoother.direct import Smoother
 from .smoother.duplicates import distinct_rows
@@ -201,6 +204,22 @@ class LocalRegressor(MultiOutputMixin, Regressor, LocalEstimator):
         if self._is_vector_:
             return {name: float(values[0]) for name, values in figures.items()}
         return figures
+
+    def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """See `core.leave_one_out`. Under precisions or survey weights a row is one observation."""
+        targets = check_targets(y, len(X), multi_output=True).reshape(len(X), -1)
+        weights = check_weights(sample_weight, len(X))
+        has_weight = weights > 0
+        given = Rows(X[has_weight], targets[has_weight], counts=weights[has_weight])
+        if self._rows_.precisions is not None:
+            given = replace(given, counts=np.ones_like(given.counts), precisions=given.counts)
+        observations = find_observations(self._rows_, given, sample_weight=given.counts)
+        parts = [left_out_values(s, observations, self._options) for s in self._surfaces_]
+        values = np.empty(targets.shape)
+        values[has_weight] = np.hstack(parts)
+        if not has_weight.all():
+            values[~has_weight] = self._values(self._units_.points(X[~has_weight]))
+        return self._predictions(values)
 
     def _require_weight_kind(self, purpose: str) -> None:
         if self._weight_kind_ is None:

@@ -8,15 +8,19 @@ import numpy as np
 from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.arrays import Data, Floats, Matrix
+from ..core.arrays import Data, Floats, Mask, Matrix
 from ..core.classifier import Classifier, logistic_log_probabilities, logistic_probabilities
 from ..core.reporting import warn
-from ..core.validation.labels import check_labels
+from ..core.validation.labels import Labels, check_labels
+from ..core.validation.targets import check_weights
 from .bandwidth.default import Neighbourhood, default_logistic_tau
+from .leave_one_out.observations import find_observations
+from .leave_one_out.refits import left_out_fits
+from .leave_one_out.same_rows import require
 from .neighbourhood import GivenNeighbourhood
 from .smoother.direct import RunOptions
 from .smoother.duplicates import distinct_rows
-from .smoother.fits import Fits
+from .smoother.fits import Fields, Fits, empty_fits
 from .smoother.logistic import LogisticSmoother
 from .smoother.sample import Rows, Sample, Units
 from .smoother.weights import LocalModel
@@ -135,10 +139,7 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
     def _keep_rows(self, X: Floats, y: Data, sample_weight: Data) -> None:
         labels = check_labels(y, len(X), sample_weight, self.class_weight)
         self.classes_ = labels.classes
-        # Two classes need only one fit, of the second.
-        fitted_classes = [1] if len(labels.classes) == 2 else np.arange(len(labels.classes))
-        indicators = labels.codes[:, None] == fitted_classes
-        self._set_rows(distinct_rows(X, indicators, labels.weights))
+        self._set_rows(distinct_rows(X, _indicators(labels), labels.weights))
 
     def _default_neighbourhood(self, options: RunOptions) -> Neighbourhood:
         sample = self._sample(self._units_)
@@ -162,6 +163,23 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
     def _scores(self, X: Matrix) -> Floats:
         queries = self._units_.points(X)
         return self._response(self._smoother_.at(queries, self._options, ["converged"]))
+
+    def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """See `core.leave_one_out`."""
+        labels = check_labels(y, len(X), sample_weight, self.class_weight)
+        require(np.array_equal(labels.classes, self.classes_))
+        has_weight = labels.weights > 0
+        given = Rows(X[has_weight], _indicators(labels)[has_weight], labels.weights[has_weight])
+        weights = check_weights(sample_weight, len(X))
+        observations = find_observations(self._rows_, given, weights[has_weight])
+        smoother = self._smoother_
+        fields: Fields = ["converged"]
+        fits = empty_fits(len(X), smoother.sample, fields)
+        fits[has_weight] = left_out_fits(smoother, observations, self._options, fields)
+        if not has_weight.all():
+            queries = self._units_.points(X[~has_weight])
+            fits[~has_weight] = smoother.at(queries, self._options, fields)
+        return self._response(fits)
 
     def _fits_of(self, models: Sequence[LocalModel], units: Units, X: Floats) -> Fits:
         smoother = self._smoother(units, models[0])
@@ -194,3 +212,9 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
             self._rows_ = Rows(**plain["_rows_"])
             self._units_ = Units(**plain["_units_"])
             self._smoother_ = self._smoother(self._units_, LocalModel(**plain["_smoother_"]))
+
+
+def _indicators(labels: Labels) -> Mask:
+    """A column for each class that is fitted. Two classes need only one fit, of the second."""
+    fitted_classes = [1] if len(labels.classes) == 2 else np.arange(len(labels.classes))
+    return labels.codes[:, None] == fitted_classes

@@ -94,5 +94,9 @@ def left_out_of(sample: Sample, rows: Indices) -> LeftOut:
         own = sample.groups[rows]
         totals = np.bincount(sample.groups, sample.counts).astype(np.float64)
         return OwnGroups(own, totals[own], sample.groups)
-    removed = sample.left_out_counts[rows]
+    return own_rows(sample, rows, sample.left_out_counts[rows])
+
+
+def own_rows(sample: Sample, rows: Indices, removed: Floats) -> OwnRows:
+    """For these rows as queries: the count `removed` from each."""
     return OwnRows(rows, removed, share_kept=1 - removed / sample.counts[rows])

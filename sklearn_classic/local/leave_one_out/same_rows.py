@@ -1,0 +1,76 @@
+"""Finding the caller's rows among the distinct rows of the fit, and refusing any others."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from ...core.arrays import Floats, Indices
+from ...core.duplicates import sorted_groups
+from ...core.leave_one_out import other_rows_error
+from ..smoother.sample import Rows
+from ..smoother.tolerances import FIT_TOLERANCE
+
+# A Pipeline's earlier steps may round differently in `transform` than in `fit_transform`. This
+# share of a column's spread allows for that, in float32 too.
+_ROUNDING = 1e-4
+
+
+def require(is_same: Any) -> None:
+    if not np.all(is_same):
+        raise other_rows_error("Leave-one-out")
+
+
+def find_rows(fitted: Rows, given: Rows) -> Indices:
+    """For each of the `given` rows, which may repeat, its index among the `fitted` ones.
+
+    Their counts must add up to those of the fit.
+    """
+    distinct = _table(fitted)
+    table = _table(given)
+    require(table.shape[1] == distinct.shape[1])
+    order, starts = sorted_groups(table)
+    if not np.array_equal(table[order[starts]], distinct):
+        return _find_rounded_rows(distinct, fitted.counts, table, given.counts)
+    own = np.empty(len(table), dtype=np.intp)
+    own[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(table)))
+    _require_same_totals(np.bincount(own, given.counts), fitted.counts)
+    return own
+
+
+def _table(rows: Rows) -> Floats:
+    """All that two rows must agree in to be duplicates, side by side."""
+    precisions = [] if rows.precisions is None else [rows.precisions]
+    return np.column_stack([rows.X, rows.y, *precisions]).astype(np.float64, copy=False)
+
+
+def _find_rounded_rows(
+    distinct: Floats, distinct_counts: Floats, table: Floats, counts: Floats
+) -> Indices:
+    """The nearest distinct row to each row of `table`, which may differ from it by rounding."""
+    spreads = np.array([_spread(column) for column in distinct.T])
+    with np.errstate(over="ignore"):
+        tree = KDTree(np.nan_to_num(distinct / spreads))
+        points = np.nan_to_num(table / spreads)
+    distances, own = tree.query(points, p=np.inf, distance_upper_bound=_ROUNDING)
+    require(np.isfinite(distances))
+
+    # Rounding may have told duplicates apart in the fit, so rows that near share one total.
+    pairs = tree.query_pairs(2 * distances.max(), p=np.inf, output_type="ndarray")
+    links = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(tree.n, tree.n))
+    n_groups, groups = connected_components(links, directed=False)
+    totals = np.bincount(groups[own], counts, minlength=n_groups)
+    _require_same_totals(totals, np.bincount(groups, distinct_counts))
+    return own
+
+
+def _spread(column: Floats) -> float:
+    """The median absolute deviation, of the values that deviate at all. It ignores wild values."""
+    deviations = np.abs(column - np.median(column))
+    return float(np.median(deviations[deviations > 0])) if deviations.any() else 1.0
+
+
+def _require_same_totals(totals: Floats, fitted_totals: Floats) -> None:
+    require(np.abs(totals - fitted_totals) <= FIT_TOLERANCE * fitted_totals)
