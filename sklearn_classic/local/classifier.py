@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.arrays import Data, Floats, Mask, Matrix
+from ..core.arrays import Data, Floats, Matrix
 from ..core.classifier import Classifier, logistic_log_probabilities, logistic_probabilities
 from ..core.reporting import warn
 from ..core.validation.labels import Labels, check_labels
@@ -214,7 +214,7 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
             self._smoother_ = self._smoother(self._units_, LocalModel(**plain["_smoother_"]))
 
 
-def _indicators(labels: Labels) -> Mask:
+def _indicators(labels: Labels) -> Floats:
     """A column for each class that is fitted. Two classes need only one fit, of the second."""
     fitted_classes = [1] if len(labels.classes) == 2 else np.arange(len(labels.classes))
-    return labels.codes[:, None] == fitted_classes
+    return (labels.codes[:, None] == fitted_classes).astype(np.float64)

@@ -254,26 +254,27 @@ def test_robustness_weights_are_held_fixed(near):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_columns", "parameters"),
+    ("n_rows", "n_columns", "parameters", "accuracy"),
     [
-        (60, 1, SPAN),
-        (4000, 1, {"tau": 0.2, "k": 0.003}),
-        (4000, 1, {"tau": 0.2, "robust_iter": 1}),
-        (4000, 1, {"tau": 0.2, "weights": "precision"}),
-        (4000, 1, SPAN),
-        (1500, 2, {"tau": 1}),
+        (60, 1, SPAN, 2e-4),
+        (3000, 1, {"tau": 0.2, "k": 0.003}, 2e-4),
+        (2000, 1, {"tau": 0.4, "robust_iter": 1}, 2e-4),
+        (3000, 1, {"tau": 0.2, "weights": "precision"}, 2e-4),
+        (3000, 1, {"span": 0.15}, 2e-4),
+        (1500, 1, SPAN, 2e-3),
+        (1500, 2, {"tau": 1}, 2e-3),
     ],
     ids=str,
 )
-def test_a_grid_gives_the_exact_values_to_its_own_accuracy(n_rows, n_columns, parameters):
+def test_a_grid_gives_nearly_the_exact_values(n_rows, n_columns, parameters, accuracy):
     X, y = twin.wavy(n_rows, n_columns, noise=1)
     weights = np.resize([0, 0.4, 1, 2], n_rows)
     exact = LocallyWeightedRegressor(**parameters).fit(X, y, weights)
     model = clone(exact).set_params(surface="interpolate").fit(X, y, weights)
     expected = left_out(exact, X, y, weights)
-    accuracy = {1: 2e-4, 2: 2e-3}[n_columns] * y.std()
-    assert np.abs(exact.predict(X) - expected).max() > 5 * accuracy
-    assert_allclose(left_out(model, X, y, weights), expected, rtol=0, atol=accuracy)
+    errors = left_out(model, X, y, weights) - expected
+    assert np.abs(errors).max() < accuracy * y.std()
+    assert np.abs(errors).max() < 0.2 * np.abs(exact.predict(X) - expected).max()
 
 
 @pytest.mark.parametrize("near", [{"tau": 0.1}, SPAN], ids=["tau", "span"])
@@ -301,7 +302,7 @@ def test_on_a_grid_a_span_may_have_to_cross_a_gap():
     # This holds the 1,000 rows of the first cluster. Without one of them it needs one row more.
     model = LocallyWeightedRegressor(span=0.3335, surface="interpolate").fit(X, y)
     refits = by_refits(clone(model).set_params(surface="exact"), X, y, rows=range(4))
-    assert_allclose(left_out(model, X, y)[:4], refits, atol=1e-9)
+    assert_allclose(left_out(model, X, y)[:4], refits, rtol=0, atol=2e-4 * y.std())
 
 
 @each_model

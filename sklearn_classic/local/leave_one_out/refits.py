@@ -22,8 +22,8 @@ from .observations import Observations
 # reach, so that is cheap.
 _MOST_LEVERAGE = 0.01
 # So is one without which a span's radius grows by more than this share. In standard deviations of
-# y, the fit moves by less than the share.
-_MOST_WIDENING = 3e-4
+# y, the fit moves by about the share if the span is far too wide, and by much less if it is not.
+_MOST_WIDENING = 1e-3
 
 
 def left_out_values(surface: Surface, observations: Observations, options: RunOptions) -> Floats:

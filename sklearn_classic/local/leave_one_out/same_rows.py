@@ -43,7 +43,7 @@ def find_rows(fitted: Rows, given: Rows) -> Indices:
 def _table(rows: Rows) -> Floats:
     """All that two rows must agree in to be duplicates, side by side."""
     precisions = [] if rows.precisions is None else [rows.precisions]
-    return np.column_stack([rows.X, rows.y, *precisions]).astype(np.float64, copy=False)
+    return np.column_stack([rows.X, rows.y, *precisions])
 
 
 def _find_rounded_rows(
@@ -72,5 +72,5 @@ def _spread(column: Floats) -> float:
     return float(np.median(deviations[deviations > 0])) if deviations.any() else 1.0
 
 
-def _require_same_totals(totals: Floats, fitted_totals: Floats) -> None:
+def _require_same_totals(totals: np.ndarray, fitted_totals: np.ndarray) -> None:
     require(np.abs(totals - fitted_totals) <= FIT_TOLERANCE * fitted_totals)
