@@ -1,6 +1,6 @@
 """Classical learning algorithms for scikit-learn that return the true optimum on raw data."""
 
-from .leave_one_out import leave_one_out_predict
+from .leave_one_out import CalibratedClassifierLOO, ConformalRegressorLOO, leave_one_out_predict
 from .linear import (
     LeastSquaresClassifier,
     LeastSquaresRegressor,
@@ -28,6 +28,8 @@ from .svm import (
 __version__ = "0.3.0"
 
 __all__ = [
+    "CalibratedClassifierLOO",
+    "ConformalRegressorLOO",
     "FastGridSearchCV",
     "FastRandomizedSearchCV",
     "HardMarginSVM",

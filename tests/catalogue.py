@@ -30,6 +30,9 @@ MODELS = {
     "svm-regressor": classic.SVMRegressor(),
     "svm-regressor-rbf": classic.SVMRegressor(kernel="rbf"),
     "soft-margin-cv": classic.SoftMarginSVMCV([0.01, 10], cv=2),
+    "svm-regressor-cv": classic.SVMRegressorCV([0.01, 10], epsilons=[0.1], cv=2),
+    "calibrated": classic.CalibratedClassifierLOO(classic.SoftMarginSVM(kernel="rbf")),
+    "conformal": classic.ConformalRegressorLOO(classic.SVMRegressor()),
     "local": classic.LocallyWeightedRegressor(),
     "loess": classic.LocallyWeightedRegressor(span=0.6),
     "local-cv": classic.LocallyWeightedRegressorCV(),
@@ -39,7 +42,15 @@ MODELS = {
 }
 
 # These repeat the ways of another entry, or fit it many times, so their tests are marked slow.
-_SLOW = {"logistic-gd", "logistic-l1", "logistic-cv", "ovr-rbf", "soft-margin-cv", "local-cv"}
+_SLOW = {
+    "logistic-gd",
+    "logistic-l1",
+    "logistic-cv",
+    "ovr-rbf",
+    "soft-margin-cv",
+    "svm-regressor-cv",
+    "local-cv",
+}
 
 
 def each_model(where=lambda model: True, *, but=()):
@@ -56,6 +67,10 @@ def these_models(*names):
 
 def predicts(model):
     return hasattr(model, "predict")
+
+
+def is_wrapper(model):
+    return hasattr(model, "estimator")
 
 
 def is_supervised(model):

@@ -23,7 +23,7 @@ def to_onnx(
 
     This registers our converters with skl2onnx, and calls its ``convert_sklearn``. It needs the
     extra ``onnx``. A step with no faithful graph is refused by name: local regression, an SVM with
-    a callable or precomputed kernel, or a classifier with a tuned threshold.
+    a callable or precomputed kernel, a classifier with a tuned threshold, or a conformal regressor.
 
     Parameters
     ----------
@@ -69,13 +69,14 @@ def to_onnx(
     """
     skl2onnx = import_skl2onnx()
     # These import onnx and skl2onnx, which are optional.
-    from . import inputs, refusals, registry, workarounds
+    from . import calibrated, inputs, refusals, registry, workarounds
     from .check import check_graph, expected_output
 
     # 1. Find the model to convert, and refuse one that would get a wrong graph.
     check_is_fitted(model)
     registry.register()
     model = _map_steps(model, _best_model)
+    model = _map_steps(model, calibrated.with_earlier_steps_outside)
     model = _map_steps(model, workarounds.with_signed_labels)
     if offset is not None:
         model = _with_fixed_offset(model, offset)

@@ -13,6 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from ..core.estimator import Estimator
+from ..leave_one_out import ConformalRegressorLOO
 from ..linear import LogisticClassifier
 from ..local import LocallyWeightedClassifier, LocallyWeightedRegressor, LocallyWeightedRegressorCV
 
@@ -36,6 +37,12 @@ def check_convertible(model: Any) -> None:
             ):
                 raise refusal(
                     step, "a local model makes a new fit to the training rows for each query"
+                )
+            case ConformalRegressorLOO():
+                raise TypeError(
+                    f"{type(step).__name__} has no ONNX graph: it would leave out the interval. "
+                    "Export its estimator_. The interval has one width for all rows, so take that "
+                    "from predict_interval, and apply it to the graph's output."
                 )
             case LogisticClassifier(_has_offset_=True):
                 raise TypeError(

@@ -9,7 +9,8 @@ import numpy as np
 from skl2onnx import get_model_alias, update_registered_converter
 from sklearn.base import ClassifierMixin, is_classifier, is_outlier_detector, is_regressor
 
-from .. import linear, neural, svm
+from .. import leave_one_out, linear, neural, svm
+from .calibrated import calibrated_logits
 from .graph import FLOAT_TYPES, Graph, float_type
 from .labels import classes_of, is_multilabel, label_type, labels
 from .linear import linear_scores, logistic_probabilities, quadratic_features
@@ -132,6 +133,7 @@ _CONVERTERS = {
     svm.SVMRegressorCV: Converter(svm_scores),
     neural.NeuralNetClassifier: Converter(network_scores, network_probabilities),
     neural.NeuralNetRegressor: Converter(network_predictions),
+    leave_one_out.CalibratedClassifierLOO: Converter(calibrated_logits, logistic_probabilities),
 }
 
 

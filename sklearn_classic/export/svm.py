@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, dense
+from ..leave_one_out.class_scores import pairs_of_classes
 from ..svm.kernels.functions import Kernel
 from ..svm.multiclass import class_pairs, dual_coef_row
 from .graph import Graph
@@ -29,8 +30,19 @@ def class_scores(graph: Graph, model: Any, X: str) -> str:
     n_classes = len(model.classes_)
     if n_classes == 2 or model._one_vs_rest_:
         return svm_scores(graph, model, X)
-    pair_scores = _scores_from_classes if model._sums_by_class() else svm_scores
-    return _votes(graph, pair_scores(graph, model, X), n_classes)
+    return _votes(graph, _pair_scores(graph, model, X), n_classes)
+
+
+def scores_against_others(graph: Graph, model: Any, X: str) -> str:
+    """Each class's one-vs-one scores, in the shape (rows, classes, other classes)."""
+    pairs, signs = pairs_of_classes(len(model.classes_))
+    return graph("Mul", graph.columns(_pair_scores(graph, model, X), pairs), signs)
+
+
+def _pair_scores(graph: Graph, model: Any, X: str) -> str:
+    if model._sums_by_class():
+        return _scores_from_classes(graph, model, X)
+    return svm_scores(graph, model, X)
 
 
 def _kernel(graph: Graph, model: Any, X: str) -> str:
@@ -94,13 +106,7 @@ def _scores_from_classes(graph: Graph, model: Any, X: str) -> str:
 
 def _votes(graph: Graph, pair_scores: str, n_classes: int) -> str:
     """As `svm.multiclass.votes`: each class's wins, plus under a third of a vote to break ties."""
-    # For each class, its pairs; and its sign in each, which is +1 where it is the earlier class.
-    earlier, later = class_pairs(n_classes)
-    pairs = np.empty((n_classes, n_classes - 1), dtype=np.int64)
-    pairs[earlier, dual_coef_row(earlier, later)] = np.arange(len(earlier))
-    pairs[later, dual_coef_row(later, earlier)] = np.arange(len(earlier))
-    signs = np.where(earlier[pairs] == np.arange(n_classes)[:, None], 1, -1)
-
+    pairs, signs = pairs_of_classes(n_classes)
     scores = graph.columns(pair_scores, pairs)
     earlier_wins = graph.cast(graph("GreaterOrEqual", scores, 0.0))
     # Class c starts with a win over each of the c earlier ones, and gives back those that it lost.

@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .. import linear, local, model_selection, neural, svm
+from .. import leave_one_out, linear, local, model_selection, neural, svm
 
 
 def trusted_types() -> list[str]:
@@ -29,7 +29,7 @@ def trusted_types() -> list[str]:
     >>> "sklearn_classic.svm.soft_margin.SoftMarginSVM" in trusted_types()
     True
     """
-    families = (linear, local, model_selection, neural, svm)
+    families = (leave_one_out, linear, local, model_selection, neural, svm)
     public = [getattr(family, name) for family in families for name in family.__all__]
     # Support vectors may be sparse, and a search keeps the scorer that calls `score`.
     held = [sparse.csr_array, type(check_scoring(linear.LeastSquaresRegressor()))]

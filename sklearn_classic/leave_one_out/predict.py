@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.arrays import Data, Floats, is_lazy
+from ..core.arrays import Data, Floats, Matrix, is_lazy
 from ..core.composition import naming_target_encoders, transform, unwrap
 from ..core.leave_one_out import RESPONSE_METHODS, LeavesOneOut, response
 from ..core.reporting import warn
@@ -59,8 +59,10 @@ default="predict"
     preprocessing, final = unwrap(model)
     require_leave_one_out(final)
     getattr(final, method)  # A model that lacks it says so before any work is done.
+    refuse_dask(X)  # An earlier step would compute it.
+    rows = final._checked_rows(transform(preprocessing, X))
     with naming_target_encoders(preprocessing):
-        scores = scores_left_out(final, transform(preprocessing, X), y, sample_weight)
+        scores = scores_left_out(final, rows, y, sample_weight)
     return response(final, scores, method)
 
 
@@ -74,17 +76,24 @@ def require_leave_one_out(model: Any) -> None:
         )
 
 
-def scores_left_out(model: Any, X: Data, y: Data, sample_weight: Data) -> Floats:
-    """The leave-one-out scores of a model that has them, for the rows as its `fit` got them."""
+def refuse_dask(X: Data) -> None:
     if is_lazy(X):
         raise TypeError(
             "Leave-one-out needs the rows in memory, and X is a Dask collection. Pass X.compute()."
         )
-    scores = model._leave_one_out_scores(model._checked_rows(X), y, sample_weight)
+
+
+def scores_left_out(model: Any, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+    """The leave-one-out scores of a model that has them, for its checked training rows."""
+    scores = model._leave_one_out_scores(X, y, sample_weight)
+    warn_if_unconverged(model)
+    return scores
+
+
+def warn_if_unconverged(model: Any) -> None:
     if not getattr(model, "converged_", True):
         warn(
             f"{type(model).__name__} did not converge, and its leave-one-out predictions hold only "
             "at the optimum. Follow the warning of its fit, or use cross_val_predict.",
             ConvergenceWarning,
         )
-    return scores

@@ -15,6 +15,7 @@ from ..core.reporting import warn
 from ..core.validation.parameters import FRACTION, integer, one_of
 from ..core.validation.targets import check_targets
 from ..core.validation.weights import WEIGHTS, UndeclaredWeightsError
+from ..leave_one_out import ConformalRegressorLOO
 from ..local.base import LocalRegressor
 from .columns import Columns
 from .offsets import offset_keyword
@@ -118,7 +119,8 @@ class FitDisplay(Display):
         level : float, default=0.95
             The band's level. A fit that has no interval, such as a lasso, is drawn without one.
         kind : {"confidence", "prediction"}, default="confidence"
-            A band for the mean of y or, in a regression, for one new observation.
+            A band for the mean of y or, in a regression, for one new observation. A
+            `ConformalRegressorLOO` has only the second kind, and always gets that.
         weights : {"frequency", "precision", "sampling"}, default=None
             What the weights of a linear fit are, as in its ``predict_interval``; a local regressor
             has its own `weights`. If the band needs that and it is not said, a warning says so.
@@ -168,7 +170,11 @@ class FitDisplay(Display):
             one_of("confidence", "prediction").check("kind", kind)
             targets = check_targets(y, len(x), multi_output=False)
             curve = model.predict(transformed)
-            band = _band(model, transformed, weights, level=level, kind=kind)
+            if isinstance(model, ConformalRegressorLOO):
+                kind = "prediction"
+                band = _conformal_band(model, transformed, weights, level)
+            else:
+                band = _band(model, transformed, weights, level=level, kind=kind)
         else:
             one_of("confidence").check("kind", kind)
             check_consistent_length(x, y)
@@ -240,7 +246,7 @@ def _indicators(model: Any, y: Data) -> Floats:
     if not (is_classifier(model) and hasattr(model, "predict_proba")):
         raise TypeError(
             "FitDisplay needs a regressor, or a classifier with predict_proba; got "
-            f"{type(model).__name__}. CalibratedClassifierCV gives a classifier probabilities."
+            f"{type(model).__name__}. CalibratedClassifierLOO gives an SVM probabilities."
         )
     classes = model.classes_.tolist()
     labels = column_or_1d(y).tolist()
@@ -263,6 +269,15 @@ def _band(model: Any, rows: Data, weights: str | None, **options: Any) -> Floats
         return None
     except ValueError:  # The arguments were checked, so this fit has no interval, as in a lasso.
         return None
+
+
+def _conformal_band(model: Any, rows: Data, weights: str | None, level: float) -> Floats:
+    if weights not in (None, "frequency"):
+        raise ValueError(
+            f"The weights of {type(model).__name__} count rows, so it has no band for "
+            f"weights={weights!r}."
+        )
+    return model.predict_interval(rows, level).reshape(-1, 2)
 
 
 def _name(model: Any) -> str:

@@ -24,6 +24,10 @@ class SoftMarginClassifier(SupportVectorClassifier):
 
     def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
         """See `core.leave_one_out`."""
+        return self._decide(self._leave_one_out_binary_scores(X, y, sample_weight))
+
+    def _leave_one_out_binary_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """The same before any votes are counted: a column for each entry of `intercept_`."""
         labels = self._check_labels(y, X.shape[0], sample_weight)
         require(np.array_equal(labels.classes, self.classes_))
         require_same_support(self, X, labels.weights)
@@ -41,7 +45,7 @@ class SoftMarginClassifier(SupportVectorClassifier):
         training = self._fitted_training_set(X, labels.weights)
         shares = shares_left_out(sample_weight, X.shape[0])
         values = left_out_values(training, problems, beta, shares, fitted_values)
-        return self._scores_of_values(values)
+        return self._sign * values
 
     def _multipliers(self, labels: Labels, problems: Problems) -> Floats:
         """The β of each variable, read back from `dual_coef_`."""

@@ -11,9 +11,15 @@ import sklearn_classic
 from ..catalogue import MODELS
 
 # The searches wrap another estimator, and tests/model_selection runs their checks.
-OTHERS = {"FastGridSearchCV", "FastRandomizedSearchCV", "Summary", "marginal_effects", "summarize"}
+SEARCHES = {"FastGridSearchCV", "FastRandomizedSearchCV"}
+OTHERS = {*SEARCHES, "Summary", "leave_one_out_predict", "marginal_effects", "summarize"}
+REQUIRED_ARGUMENTS = {
+    "CalibratedClassifierLOO": [sklearn_classic.SoftMarginSVM()],
+    "ConformalRegressorLOO": [sklearn_classic.SVMRegressor()],
+}
 DEFAULTS = [
-    getattr(sklearn_classic, name)() for name in sorted({*sklearn_classic.__all__} - OTHERS)
+    getattr(sklearn_classic, name)(*REQUIRED_ARGUMENTS.get(name, []))
+    for name in sorted({*sklearn_classic.__all__} - OTHERS)
 ]
 
 # The checks fit random labels, which no model can fit well and some cannot fit at all.
@@ -22,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def test_the_catalogue_holds_every_estimator():
     assert {type(model) for model in MODELS.values()} == {type(model) for model in DEFAULTS}
-    assert len(DEFAULTS) == 17
+    assert len(DEFAULTS) == 20
 
 
 def is_search(estimator):

@@ -9,10 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 
-from sklearn_classic import HardMarginSVM, SoftMarginSVM
+from sklearn_classic import CalibratedClassifierLOO, HardMarginSVM, SoftMarginSVM
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -139,12 +138,12 @@ def test_asking_for_probabilities_names_the_calibrator(machine, is_fitted):
     X, y = load_iris(return_X_y=True)
     model = machine().fit(X, y == 0) if is_fitted else machine()
     assert not hasattr(model, "predict_proba")
-    with pytest.raises(AttributeError, match="CalibratedClassifierCV"):
+    with pytest.raises(AttributeError, match="CalibratedClassifierLOO"):
         model.predict_proba(X)
 
 
 def test_the_calibrator_gives_probabilities():
     X, y = load_iris(return_X_y=True)
-    probabilities = CalibratedClassifierCV(SoftMarginSVM(), cv=3).fit(X, y).predict_proba(X)
+    probabilities = CalibratedClassifierLOO(SoftMarginSVM()).fit(X, y).predict_proba(X)
     assert_allclose(probabilities.sum(axis=1), 1)
     assert np.mean(probabilities.argmax(axis=1) == y) > 0.9
