@@ -40,7 +40,7 @@ def calibrated_logits(graph: Graph, model: Any, X: str) -> str:
         raise refusal(model, "within an ensemble, its estimator cannot be a Pipeline or a search")
     if has_pairs(inner):
         against_others = scores_against_others(graph, inner, X)
-        least = graph("ReduceMin", against_others, axes=[2], keepdims=0)
+        least = graph.min(against_others, axis=2)
         mean = graph("Div", graph.sum(against_others, axis=2), len(model.classes_) - 1)
         of_least, of_mean = model.slopes_
         logits = graph("Add", graph("Mul", least, of_least), graph("Mul", mean, of_mean))

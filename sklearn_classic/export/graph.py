@@ -86,6 +86,11 @@ class Graph:
     def sum(self, x: str, axis: int, keepdims: bool = False) -> str:
         return self("ReduceSum", x, self.constant([axis]), keepdims=int(keepdims))
 
+    def min(self, x: str, axis: int) -> str:
+        """Not by ReduceMin, whose arguments depend on the operator set."""
+        least = self("GatherElements", x, self("ArgMin", x, axis=axis), axis=axis)
+        return self("Squeeze", least, self.constant([axis]))
+
     def hstack(self, *parts: str) -> str:
         """The parts as the columns of one matrix."""
         return self("Concat", *parts, axis=1)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.arrays import Data, Matrix, is_lazy
+from ..core.arrays import Data, Floats, Matrix, is_lazy
 from ..core.composition import unwrap
 from ..core.estimator import Estimator
 from ..core.validation.parameters import Rule
@@ -65,3 +66,14 @@ class LeaveOneOutWrapper(Estimator):
                 "Pass X.compute(), or predict one block at a time."
             )
         return function(self, X)
+
+
+def require_finite(model: Any, scores: Floats, weights: Floats) -> None:
+    """Refuse leave-one-out scores that are not finite in a row that has weight."""
+    is_finite = np.isfinite(scores).reshape(len(scores), -1).all(axis=1)
+    rows = np.flatnonzero(~is_finite & (weights > 0))
+    if len(rows):
+        raise ValueError(
+            f"{type(model).__name__} has no finite leave-one-out score for row {rows[0]}. "
+            "Regularise it more, or drop that row."
+        )

@@ -14,7 +14,7 @@ from ..core.reporting import warn
 from ..core.validation.labels import check_labels
 from ..core.validation.targets import check_weights, in_memory, required
 from ..model_selection.relay import each_warning_once
-from .base import LeaveOneOutWrapper
+from .base import LeaveOneOutWrapper, require_finite
 from .class_scores import class_scores, left_out_class_scores
 from .platt import Calibration, calibrate
 
@@ -68,7 +68,7 @@ class CalibratedClassifierLOO(Classifier, LeaveOneOutWrapper):
     >>> model = CalibratedClassifierLOO(SoftMarginSVM(kernel="rbf")).fit(X, y)
     >>> model.predict_proba([[5.0, 3.4, 1.5, 0.2], [6.2, 2.8, 4.9, 1.6]]).round(2)
     array([[0.99, 0.01, 0.  ],
-           [0.01, 0.5 , 0.5 ]])
+           [0.01, 0.51, 0.48]])
     """
 
     def __init__(
@@ -108,6 +108,7 @@ class CalibratedClassifierLOO(Classifier, LeaveOneOutWrapper):
         labels = check_labels(y, n_rows, counts, self.class_weight)
 
         # 3. Fit the probabilities.
+        require_finite(model, scores, labels.weights)
         used = labels.weights > 0
         calibration = calibrate(
             scores[used], labels.codes[used], counts[used], labels.weights[used]

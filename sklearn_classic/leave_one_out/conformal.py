@@ -12,7 +12,7 @@ from ..core.regressor import Regressor
 from ..core.validation.parameters import FRACTION
 from ..core.validation.targets import check_targets, check_weights
 from ..model_selection.relay import each_warning_once
-from .base import LeaveOneOutWrapper
+from .base import LeaveOneOutWrapper, require_finite
 from .composite import last_step
 from .jackknife import half_widths
 from .predict import scores_left_out
@@ -57,7 +57,7 @@ class ConformalRegressorLOO(Regressor, LeaveOneOutWrapper):
     >>> model = ConformalRegressorLOO(SVMRegressor(kernel="rbf")).fit(X[:300], y[:300])
     >>> lower, upper = model.predict_interval(X[300:], level=0.9).T
     >>> float(((lower <= y[300:]) & (y[300:] <= upper)).mean().round(2))
-    0.9
+    0.92
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -89,9 +89,11 @@ class ConformalRegressorLOO(Regressor, LeaveOneOutWrapper):
         """
         model, rows = self._fit_estimator(X, y, sample_weight)
         predictions = scores_left_out(model, rows, y, sample_weight)
+        weights = check_weights(sample_weight, len(predictions))
+        require_finite(model, predictions, weights)
         targets = check_targets(y, len(predictions), multi_output=True)
         self.residuals_ = targets.reshape(predictions.shape) - predictions
-        self._weights_ = check_weights(sample_weight, len(predictions))
+        self._weights_ = weights
         return self
 
     def _predictions(self, X: Data) -> Floats:

@@ -26,4 +26,6 @@ def half_widths(residuals: Floats, weights: Floats, level: float) -> Floats:
             f"An interval at level={level} needs at least {needed:,} training rows, and those of "
             f"this fit count as {count:,.10g}. Lower the level, or fit to more rows."
         )
-    return np.quantile(np.abs(residuals), share, axis=0, weights=weights, method="inverted_cdf")
+    used = weights > 0
+    errors = np.abs(residuals[used])
+    return np.quantile(errors, share, axis=0, weights=weights[used], method="inverted_cdf")

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Floats
-from .style import ACCENT, LOG_SPAN, PLAIN_TEXT, Display, colour
+from .style import ACCENT, LOG_SPAN, PLAIN_TEXT, Display, Entry, colour
 
 # A heat map writes the score in each cell, and labels each level, up to this many levels a side.
 _MAX_LABELS = 10
@@ -33,7 +33,8 @@ class SearchDisplay(Display):
         The values tried for each of one or two parameters.
     mean, std : ndarray with one axis for each parameter
         The score's mean and spread; NaN where nothing was tried. The spread is the standard
-        deviation over the folds or, under leave-one-out, the standard error of the mean.
+        deviation over the folds or, under leave-one-out, the standard error of the mean. Under
+        ``cv="loo"``, a score that is not a mean over rows, such as R², has none.
     score_name : str, default="score"
     spread_name : str, default="sd"
         What the legend calls `std`.
@@ -184,13 +185,10 @@ class SearchDisplay(Display):
         best = np.nanargmax(self.mean)
         (star,) = ax.plot(x[best], self.mean[best], "*", color=ACCENT, markersize=16)
         _scale_axis(ax, "x", values)
-        self._legend(
-            [
-                (self.line_, "mean"),
-                (self.band_, f"± 1 {self.spread_name}"),
-                (star, f"best: {_format(values[best])}"),
-            ]
-        )
+        entries: list[Entry] = [(self.line_, "mean")]
+        if np.isfinite(self.std).any():
+            entries.append((self.band_, f"± 1 {self.spread_name}"))
+        self._legend([*entries, (star, f"best: {_format(values[best])}")])
 
     def _draw_points(self, ax: Axes, score: str) -> None:
         across, up = self.levels.values()

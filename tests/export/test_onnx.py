@@ -21,6 +21,7 @@ from ..catalogue import each_model, sample, these_models
 from .runtime import assert_same_answers, run
 
 LOCAL = ["local", "loess", "local-cv", "local-classifier"]
+REFUSED = [*LOCAL, "conformal"]
 QUERIES = np.random.default_rng(1).normal(1, 2, (300, 3))
 WORDS = np.array(["<ant>", "bee", "cañon"])
 
@@ -30,7 +31,7 @@ def noisy_classes(n_classes):
     return rng.normal(size=(12 * n_classes, 3)), np.arange(12 * n_classes) % n_classes
 
 
-@each_model(but=LOCAL)
+@each_model(but=REFUSED)
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-4)])
 def test_every_model_gives_its_answers_in_the_type_of_its_input(model, n_classes, dtype, tolerance):
@@ -40,10 +41,10 @@ def test_every_model_gives_its_answers_in_the_type_of_its_input(model, n_classes
     assert ("probabilities" in results) == hasattr(model, "predict_proba")
 
 
-@each_model(but=LOCAL)
+@each_model(but=REFUSED)
 def test_a_subclass_gets_the_graph_of_its_base(model):
     subclass = type("Subclass", (type(model),), {})
-    assert_same_answers(subclass(**model.get_params()).fit(*sample(model)), QUERIES)
+    assert_same_answers(subclass(**model.get_params(deep=False)).fit(*sample(model)), QUERIES)
 
 
 @pytest.mark.parametrize(
@@ -257,8 +258,8 @@ def test_a_linear_models_graph_holds_only_its_coefficients(model):
     assert 41 <= sum(int(np.prod(tensor.dims)) for tensor in graph.initializer) <= 41 + 4
 
 
-@these_models(*LOCAL)
-def test_local_regression_is_refused_by_name(model):
+@these_models(*REFUSED)
+def test_local_and_conformal_models_are_refused_by_name(model):
     X, y = sample(model)
     for fitted in (model.fit(X, y), make_pipeline(StandardScaler(), model).fit(X, y)):
         with pytest.raises(TypeError, match=f"{type(model).__name__} has no ONNX graph"):

@@ -15,6 +15,7 @@ from sklearn_classic import (
     QuadraticFeatures,
     SoftMarginSVM,
     SoftMarginSVMCV,
+    SVMRegressorCV,
 )
 from sklearn_classic.plotting import SearchDisplay
 
@@ -106,6 +107,21 @@ def test_local_regression_shows_the_standard_error_of_its_rows(drawn_text):
     display = SearchDisplay.from_estimator(smoother)
     assert_allclose(display.std, smoother.cv_results_["std_test_score"] / np.sqrt(len(X)))
     assert "± 1 standard error" in drawn_text(display)
+
+
+def test_an_svm_tuned_by_leave_one_out_shows_the_standard_error(drawn_text):
+    svm = SoftMarginSVMCV([0.001, 0.1], cv="loo").fit(X, y)
+    display = SearchDisplay.from_estimator(svm)
+    assert_array_equal(display.std, svm.cv_results_["sem_test_score"])
+    assert "± 1 standard error" in drawn_text(display)
+
+
+@pytest.mark.parametrize("cv", [2, "loo"])
+def test_the_svm_regressors_search_is_drawn_with_a_spread_only_if_it_has_one(cv, drawn_text):
+    svm = SVMRegressorCV([0.001, 0.1], cv=cv, scoring="r2").fit(X[:, :1], X[:, 1])
+    display = SearchDisplay.from_estimator(svm, params="k")
+    assert display.mean.max() == svm.best_score_
+    assert any(text.startswith("± 1") for text in drawn_text(display)) == (cv != "loo")
 
 
 def test_a_gamma_for_each_column_is_labelled_by_its_multiple_or_its_place():

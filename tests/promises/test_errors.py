@@ -116,7 +116,8 @@ def test_every_parameter_is_checked_and_named(model, value):
     model.fit(X, y)
     for name, good in model.get_params().items():
         if not (name == "coef0" and value == -2.5):
-            with pytest.raises((ValueError, TypeError), match=rf"\b{name}\b"):
+            own_name = name.removeprefix("estimator__")
+            with pytest.raises((ValueError, TypeError), match=rf"\b{own_name}\b"):
                 model.set_params(**{name: value}).fit(X, y)
             model.set_params(**{name: good})
 

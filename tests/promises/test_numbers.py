@@ -66,12 +66,13 @@ def assert_numpy_numbers_act_as_pythons(model):
     if getattr(model, "random_state", 0) is None:
         model = clone(model).set_params(random_state=0)
     given = narrowed(model.get_params())
+    given.pop("estimator", None)  # The two models must not share it. Its parameters are given.
     model, twin = clone(model).set_params(**given), clone(model).set_params(**widened(given))
     answers, messages = answers_and_warnings(model, X, y)
     expected, expected_messages = answers_and_warnings(twin, X, y)
     assert_array_equal(answers, expected)
     assert messages == expected_messages
-    assert all(value is given[name] for name, value in model.get_params().items())
+    assert all(model.get_params()[name] is value for name, value in given.items())
 
 
 @each_model()

@@ -16,12 +16,16 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_info
 
+from sklearn_classic.core.estimator import Estimator
+
 from ..catalogue import MODELS, assert_close, each_model, outputs, predicts, refitted, sample
 
 PLAIN = bool | int | float | str | np.generic | None
 
 
 def is_plain(value):
+    if isinstance(value, Estimator):  # One that a wrapper holds, and that has its own version.
+        return is_plain(value.__getstate__())
     if isinstance(value, dict):
         return is_plain(list(value.items()))
     if isinstance(value, np.ndarray):

@@ -12,8 +12,8 @@ from sklearn.utils import metadata_routing
 
 from ..catalogue import assert_close, each_model, is_supervised, outputs, predicts, refitted, sample
 
-# Its folds are drawn from the rows, so repeating a row changes them.
-DRAWS_ROWS = ["soft-margin-cv"]
+# Their folds are drawn from the rows, so repeating a row changes them.
+DRAWS_ROWS = ["soft-margin-cv", "svm-regressor-cv"]
 
 
 @each_model(predicts, but=DRAWS_ROWS)
@@ -34,7 +34,8 @@ def test_a_wild_row_of_weight_zero_plays_no_part(model):
     assert_close(outputs(model, X[1:]), outputs(clean, X[1:]))
 
 
-@each_model(is_classifier, but=DRAWS_ROWS)
+# Leave-one-out takes away one observation, and a class weight does not count observations.
+@each_model(is_classifier, but=[*DRAWS_ROWS, "calibrated"])
 def test_class_weights_multiply_sample_weights(model):
     X, y = sample(model, n_classes=3)
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
