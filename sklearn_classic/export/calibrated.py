@@ -30,6 +30,7 @@ def with_earlier_steps_outside(model: Any) -> Any:
     if not preprocessing:
         return calibrated
     steps = [step for pipeline in preprocessing for _, step in pipeline.steps]
+    steps = [step for step in steps if step not in (None, "passthrough")]
     return Pipeline([(f"step{index}", step) for index, step in enumerate([*steps, calibrated])])
 
 

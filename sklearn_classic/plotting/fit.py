@@ -166,6 +166,7 @@ class FitDisplay(Display):
         rows = columns.rows_at(np.linspace(x.min(), x.max(), grid_resolution)[:, None])
         transformed = transform(preprocessing, rows)
         ylabel = str(getattr(y, "name", None) or "y")
+        band: Floats | None
         if is_regressor(model):
             one_of("confidence", "prediction").check("kind", kind)
             targets = check_targets(y, len(x), multi_output=False)

@@ -151,10 +151,10 @@ def test_scores_that_point_the_wrong_way_give_the_frequencies_and_a_warning(n_cl
     assert_allclose(model.predict_proba(X), 1 / n_classes)
 
 
-@pytest.mark.filterwarnings("ignore:.*learned nothing from X")
 def test_constant_columns_give_the_frequencies():
     y = np.arange(100) % 5 == 0
-    model = calibrated().fit(np.ones((100, 2)), y)
+    with pytest.warns(UserWarning, match="learned nothing from X"):
+        model = calibrated().fit(np.ones((100, 2)), y)
     assert_allclose(model.predict_proba([[1, 1], [5, 0]]), [[0.8, 0.2]] * 2, atol=0.01)
 
 
@@ -167,11 +167,12 @@ def test_separated_and_tiny_classes_get_probabilities_short_of_certainty(sizes):
     assert_array_equal(probabilities.argmax(axis=1)[has_company], y[has_company])
 
 
-def test_a_second_class_of_one_row_cannot_be_held_out_and_gets_its_frequency():
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_second_class_of_one_row_stays_unlikely_among_the_others(kernel):
     X, y = blobs([40, 1], spread=0.1)
-    with pytest.warns(UserWarning, match="more rows of each class"):
-        model = calibrated().fit(X, y)
-    assert_allclose(model.predict_proba(X)[:, 1], (40 / 42 + 2 / 3) / 41)
+    probabilities = calibrated(kernel=kernel).fit(X, y).predict_proba(X)[:, 1]
+    assert probabilities.argmax() == y.argmax()
+    assert 0.01 < probabilities[y == 0].mean() < 0.05
 
 
 def test_one_wild_row_does_not_flatten_the_probabilities():
