@@ -115,8 +115,8 @@ def test_every_parameter_is_checked_and_named(model, value):
     X, y = sample(model)
     model.fit(X, y)
     for name, good in model.get_params().items():
-        if not (name == "coef0" and value == -2.5):
-            own_name = name.removeprefix("estimator__")
+        own_name = name.removeprefix("estimator__")
+        if not (own_name == "coef0" and value == -2.5):
             with pytest.raises((ValueError, TypeError), match=rf"\b{own_name}\b"):
                 model.set_params(**{name: value}).fit(X, y)
             model.set_params(**{name: good})

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -48,6 +48,8 @@ def answers(model, X):
 def composites(inner):
     """Each way to hold `inner` behind a Jitter. The searches have nothing to choose."""
     pipeline = Pipeline([("jitter", Jitter()), ("svm", inner)])
+    if get_config()["enable_metadata_routing"] and hasattr(pipeline, "set_score_request"):
+        pipeline.set_score_request(sample_weight=True)  # scikit-learn 1.6 needs this.
     return [
         pipeline,
         make_pipeline("passthrough", make_pipeline(pipeline)),
