@@ -3,7 +3,8 @@
 - The total penalty stays as it is: C, or k·Σs. So does whatever else the fit chose from the data,
   such as gamma, a bandwidth, or the factors of `class_weight="balanced"`.
 - Weights count rows. A row loses one observation: a weight of 1, or all its weight if that is less.
-  So a row of weight 0 gets its ordinary score.
+  So a row of weight 0 gets its ordinary score. A local model may be told that its weights are not
+  counts, and then leaves out the whole row.
 """
 
 from typing import Any, Protocol, runtime_checkable

@@ -88,7 +88,7 @@ class KernelMachine(Estimator):
 
     @property
     def _cache_bytes(self) -> int:
-        return int(self.cache_size * 2**20)
+        return int(float(self.cache_size) * 2**20)
 
     def _check_params(self) -> None:
         super()._check_params()

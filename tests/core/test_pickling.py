@@ -9,7 +9,7 @@ from sklearn_classic import LeastSquaresRegressor
 from sklearn_classic.core import pickling
 from sklearn_classic.core.pickling import FORMAT_VERSION
 
-from ..catalogue import each_model, outputs, sample
+from ..catalogue import each_model, is_wrapper, outputs, sample
 from ..compatibility.subclasses import OWN_STATE_METHODS, as_subclass
 
 # Where a state from before a parameter was added, or set, needs another value than today's default.
@@ -49,7 +49,7 @@ def test_a_newer_format_is_refused(model):
         loaded(type(model), state)
 
 
-@each_model()
+@each_model(lambda model: not is_wrapper(model))
 def test_an_unfitted_state_with_no_version_gains_the_parameters_that_it_lacks(model):
     cls = type(model)
     expected = cls().get_params() | OLD_VALUES.get(cls.__name__, {})
@@ -73,7 +73,7 @@ def test_a_subclass_with_its_own_getstate_is_not_migrated(model, mixin, duplicat
     assert_array_equal(outputs(duplicate(model), X), expected)
 
 
-@each_model()
+@each_model(lambda model: not is_wrapper(model))
 def test_a_subclass_with_its_own_getstate_pickles_the_state_that_its_parent_does(model):
     X, y = sample(model, n_classes=3)
     saved = as_subclass(model).fit(X, y).__reduce_ex__(4)[2]

@@ -22,7 +22,7 @@ from sklearn_classic import (
     leave_one_out_predict,
 )
 from sklearn_classic.core import leave_one_out
-from sklearn_classic.svm.leave_one_out import moves
+from sklearn_classic.svm.leave_one_out import corrections, moves, tableau
 
 from .refits import by_refits, share_of_error
 
@@ -67,7 +67,7 @@ def compared(model, X, y, weights=None, n_rows=12):
 
 @pytest.fixture
 def every_path_followed(monkeypatch):
-    monkeypatch.setattr(moves, "_MOST_DOUBT", -1.0)
+    monkeypatch.setattr(corrections, "_MOST_DOUBT", -1.0)
     monkeypatch.setattr(moves, "_FEWEST_NEAR", 1000)
 
 
@@ -120,7 +120,7 @@ def test_a_precomputed_kernel_gives_the_scores_of_its_function(dtype, tolerance)
 
 
 def test_the_span_is_exact_where_no_row_changes_role(monkeypatch):
-    monkeypatch.setattr(moves, "_least_followed", lambda optimum, doubt: np.inf)
+    monkeypatch.setattr(moves, "_FIXED_BUDGET", 0)
     X, y = scale(CANCER[0][:60]), CANCER[1][:60]
     model = SoftMarginSVM(kernel="rbf", gamma=0.1).fit(X, y)
     left_out = leave_one_out_predict(model, X, y, method="decision_function")
@@ -199,6 +199,44 @@ def test_many_free_vectors_on_few_columns_need_only_the_hessian(container, monke
     X = rng.normal(size=(600, 6)) * (rng.random((600, 6)) < 0.5)
     y = X[:, 0] + rng.normal(size=600) > 0
     assert share_of_error(*compared(SoftMarginSVM(loss="squared_hinge"), container(X), y)) < 0.05
+
+
+@pytest.mark.parametrize("model", [SoftMarginSVM(kernel="rbf"), SVMRegressor(kernel="rbf")])
+def test_many_rows_agree_though_few_paths_are_followed(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 6))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(0, 0.5, len(X))
+    y = y > 0 if is_classifier(model) else y
+    assert share_of_error(*compared(model, X, y, n_rows=8)) < 0.25
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("model", [SoftMarginSVM(), SVMRegressor()])
+def test_a_smoothed_hinge_is_nearly_unbiased(model, container, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 20))
+    y = X[:, :5].sum(axis=1) + rng.normal(0, 2, len(X))
+    y = y > 0 if is_classifier(model) else y
+    model = clone(model).fit(container(X), y)
+    method = method_of(model)
+    in_sample = getattr(model, method)(X)
+    monkeypatch.setattr(moves, "_FIXED_BUDGET", 1e9)
+    followed = leave_one_out_predict(model, container(X), y, method=method)
+    monkeypatch.setattr(moves, "_FIXED_BUDGET", 0)
+    smoothed = leave_one_out_predict(model, container(X), y, method=method)
+    assert 0.05 < share_of_error(smoothed, in_sample, followed) < 0.5
+    assert np.abs(smoothed - in_sample).sum() == pytest.approx(
+        np.abs(followed - in_sample).sum(), rel=0.25
+    )
+
+
+@pytest.mark.usefixtures("every_path_followed")
+def test_a_tableau_that_is_not_stored_gives_the_same_paths(monkeypatch):
+    model = SoftMarginSVM(kernel="rbf").fit(*MOONS)
+    expected = leave_one_out_predict(model, *MOONS, method="decision_function")
+    monkeypatch.setattr(tableau, "_LARGEST_STORED", 0)
+    found = leave_one_out_predict(model, *MOONS, method="decision_function")
+    assert_allclose(found, expected, atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore:.*learned nothing")

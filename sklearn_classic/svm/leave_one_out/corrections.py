@@ -50,7 +50,7 @@ def _sums(tableau: Tableau, variables: Indices, changes: Floats) -> Floats:
 
     # 1. Find the rates of the responses. For a free variable, they are those after its own pivot.
     own = optimum.free.searchsorted(variables[is_free])
-    of_free = tableau.lines_of_free(own) / tableau.diagonal[own, None]
+    of_free = -tableau.lines_of_free(own) / tableau.diagonal[own, None]
     of_free[np.arange(len(own)), own] = 0
     rates = np.empty((len(variables), len(tableau)))
     rates[is_free] = of_free

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from ...core.arrays import TILE_BYTES, Floats, Indices, Mask, row_slices
+from ...core.arrays import EPSILON, TILE_BYTES, Floats, Indices, Mask, row_slices
 from .tableau import Tableau
 
 # With no free vector, any intercept in an interval is optimal, and a fit takes its middle. A path
@@ -154,6 +154,8 @@ def _pivot(
     line = tableau.lines(blocking) * (paths.unpivoted & paths.unpivoted[own][:, None])
     line -= (factors[:, None, :] @ earlier)[:, 0]
     divisor = line[own]
+    # For the last free variable it is 0 but for rounding, and may come out as exactly 0.
+    divisor = np.where(divisor == 0, np.where(was_free, -EPSILON, EPSILON), divisor)
 
     # 2. Keep it as a term of rank one, which takes the place of all that was known of the variable.
     line[own] = np.where(was_free, 1, -1)
