@@ -12,10 +12,10 @@ from ...core.arrays import TILE_BYTES, Floats, Indices, row_slices
 from .tableau import Tableau
 
 # The rows that are trusted may have this much doubt beside their moves, in all. Their error is then
-# about a third of it.
-_MOST_DOUBT = 0.35
+# about a quarter of it.
+_MOST_DOUBT = 0.6
 # With fewer free vectors than this, a single change of role matters, and no row is trusted.
-_FEWEST_FREE = 20
+_FEWEST_FREE = 5
 # The width of the margin, in units of the scores. Whatever a score moves beyond that is in doubt.
 _MARGIN = 2.0
 

@@ -22,9 +22,9 @@ from .spans import FreeSystem, spans_from_kernel
 from .tableau import Tableau
 
 # A path on a tableau of w variables takes w² units of work. This many take under a tenth of a
-# second, which is spent where the spans are roughest: on explicit features, and in a problem of few rows.
+# second, which is spent where the spans are roughest: on explicit features, and in a small problem.
 _FIXED_BUDGET = 1e7
-_FEW_ROWS = 800
+_FEW_VARIABLES = 900
 # Otherwise the budget is a fraction of a fit, which reads each support vector's row of K.
 _BUDGET_FOR_EACH_KERNEL_VALUE = 0.5
 # The hinge is smoothed only on this many features or fewer, as the Hessian costs their square.
@@ -110,7 +110,7 @@ def _moves_by_hessian(
 
 def _budget(space: Space, optimum: Optimum) -> float:
     """The work that may be spent on each tableau."""
-    if isinstance(space, FeatureSpace) or len(np.unique(optimum.rows)) <= _FEW_ROWS:
+    if isinstance(space, FeatureSpace) or len(optimum.beta) <= _FEW_VARIABLES:
         return _FIXED_BUDGET
     return _BUDGET_FOR_EACH_KERNEL_VALUE * len(optimum.beta) * len(optimum.support)
 
