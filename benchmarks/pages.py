@@ -19,7 +19,7 @@ CHART = ROOT / "docs" / "pictures" / "benchmarks.svg"
 
 _PLACE = re.compile(r"^(<!-- measured: (\w+) -->\n).*?^(?=<!-- end -->)", flags=re.M | re.S)
 # These measures are scores. The others are distances from the right answer.
-_SCORES = {"best score", "test accuracy"}
+_SCORES = {"best score", "test accuracy", "test log-loss"}
 _ROUNDING = 1e-14
 
 

@@ -4,9 +4,10 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 from sklearn import datasets
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler, scale
 
 from .datasets import load, raw_table, tf_idf
 
@@ -26,6 +27,7 @@ _TARGETS = {
     "concrete": "compressive_strength",
     "credit": "Status",
 }
+_MOST_TEST_ROWS = 5000
 
 Table = tuple[Any, np.ndarray]
 
@@ -51,6 +53,20 @@ def raw(name: str, n_rows: int | None = None) -> Table:
 def standardised(name: str, n_rows: int | None = None) -> Table:
     X, y = raw(name, n_rows)
     return scale(X), y
+
+
+def split(name: str, n_rows: int, seed: int = 0) -> tuple[Table, Table]:
+    """That many training rows at random, and up to 5,000 of the others to test on.
+
+    The columns are standardised by the training rows, unless they are sparse or pixels.
+    """
+    X, y = raw(name)
+    train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n_rows])
+    test = test[:_MOST_TEST_ROWS]
+    if sparse.issparse(X) or name == "mnist":
+        return (X[train], y[train]), (X[test], y[test])
+    scaler = StandardScaler().fit(X[train])
+    return (scaler.transform(X[train]), y[train]), (scaler.transform(X[test]), y[test])
 
 
 def correlated(n_rows: int, n_columns: int, rho: float = 0.9, *, labels: bool = False) -> Table:

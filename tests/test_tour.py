@@ -50,7 +50,7 @@ def test_the_tour_prints_every_search_and_writes_its_pictures(tmp_path):
     scores = [float(row[2]) for row in rows]
     assert all(ours > theirs - 0.06 for ours, theirs in zip(scores[::2], scores[1::2], strict=True))
     pictures = list((tmp_path / "new").glob("*.png"))
-    assert len(pictures) == 7
+    assert len(pictures) == 9
     assert all(image.imread(path).std() > 0.05 for path in pictures)
 
 

@@ -5,10 +5,12 @@ and `STUDIES`, functions that give any other table.
 """
 
 from . import (
+    calibration,
     effects,
     kernel_svm,
     landmarks,
     least_squares,
+    leave_one_out,
     linear_svm,
     local,
     logistic,
@@ -22,6 +24,8 @@ from . import (
 SUITES = [
     no_arguments,
     searches,
+    leave_one_out,
+    calibration,
     least_squares,
     logistic,
     reports,

@@ -17,8 +17,8 @@ def leave_one_out_predict(
     """Predict each training row as if it had been left out, from the one fit to them all.
 
     This is what ``cross_val_predict(model, X, y, cv=LeaveOneOut(), method=method)`` gives under
-    the same total penalty, with no refit. It is exact for least squares, ridge regression and the
-    local models, and a close approximation for the others.
+    the same total penalty, with no refit. It is exact for least squares, ridge regression and a
+    local model with no grid, and a close approximation for the others.
 
     Parameters
     ----------

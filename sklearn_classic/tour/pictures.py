@@ -5,11 +5,27 @@ from pathlib import Path
 from typing import Any
 
 from sklearn import datasets
+from sklearn.calibration import CalibratedClassifierCV, CalibrationDisplay
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from .. import LocallyWeightedRegressor, NeuralNetClassifier, SoftMarginSVM, SoftMarginSVMCV
-from ..plotting import LocalFitDisplay, MarginDisplay, SearchDisplay, TrainingCurveDisplay
+from .. import (
+    CalibratedClassifierLOO,
+    ConformalRegressorLOO,
+    LocallyWeightedRegressor,
+    NeuralNetClassifier,
+    SoftMarginSVM,
+    SoftMarginSVMCV,
+    SVMRegressor,
+)
+from ..plotting import (
+    FitDisplay,
+    LocalFitDisplay,
+    MarginDisplay,
+    SearchDisplay,
+    TrainingCurveDisplay,
+)
 from .searches import SearchResult
 
 
@@ -30,6 +46,8 @@ def _pictures(results: list[SearchResult]) -> Iterator[tuple[str, Any]]:
     yield "search-k-gamma", _search_of_k_and_gamma()
     yield "local-fit", _local_fit()
     yield "training-curves", _training_curves()
+    yield "reliability", _reliability()
+    yield "jackknife-band", _jackknife_band()
 
 
 def _search(results: list[SearchResult], parameter: str) -> SearchDisplay:
@@ -62,10 +80,13 @@ def _search_of_k_and_gamma() -> SearchDisplay:
     return display
 
 
-def _local_fit() -> LocalFitDisplay:
+def _progress_by_body_mass() -> tuple[Any, Any]:
     diabetes = datasets.load_diabetes(scaled=False)
-    X = diabetes.data[:, [diabetes.feature_names.index("bmi")]]
-    y = diabetes.target
+    return diabetes.data[:, [diabetes.feature_names.index("bmi")]], diabetes.target
+
+
+def _local_fit() -> LocalFitDisplay:
+    X, y = _progress_by_body_mass()
     smoother = LocallyWeightedRegressor(tau=2).fit(X, y)
     display = LocalFitDisplay.from_estimator(smoother, X, y, query=30)
     display.ax_.set(
@@ -84,4 +105,33 @@ def _training_curves() -> TrainingCurveDisplay:
     )
     display = TrainingCurveDisplay.from_estimator(network, X, y, etas=[0.05, 0.15, 0.5])
     display.ax_.set(title="NeuralNetClassifier on digits", xlabel="epoch")
+    return display
+
+
+def _reliability() -> CalibrationDisplay:
+    X, y = datasets.make_classification(6000, class_sep=0.4, random_state=0)
+    train = X[:1000], y[:1000]
+    test = X[1000:], y[1000:]
+    left_out = CalibratedClassifierLOO(SoftMarginSVM(kernel="rbf", C=1)).fit(*train)
+    in_sample = CalibratedClassifierCV(FrozenEstimator(left_out.estimator_)).fit(*train)
+    bins = {"n_bins": 10, "strategy": "quantile"}
+    display = CalibrationDisplay.from_estimator(left_out, *test, name="leave-one-out", **bins)
+    CalibrationDisplay.from_estimator(in_sample, *test, name="ordinary", ax=display.ax_, **bins)
+    display.ax_.set(
+        title="Platt's sigmoid on an SVM's scores, with simulated rows",
+        xlabel="predicted probability",
+        ylabel="share of new rows in the class",
+    )
+    return display
+
+
+def _jackknife_band() -> FitDisplay:
+    X, y = _progress_by_body_mass()
+    model = ConformalRegressorLOO(SVMRegressor(kernel="rbf", gamma=0.01)).fit(X, y)
+    display = FitDisplay.from_estimator(model, X, y, level=0.9, name="SVMRegressor")
+    display.ax_.set(
+        title="ConformalRegressorLOO of an SVM, on diabetes",
+        xlabel="body mass index",
+        ylabel="progress of the disease",
+    )
     return display
