@@ -1,13 +1,14 @@
 """Fitting many candidates of a linear model together, for a search over k, C and l1_ratio."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Indices
 from ..core.candidates import Fitted, Fold, fits_together
 from ..core.design import Design
 from ..core.threads import single_threaded_blas
@@ -17,7 +18,9 @@ from .least_squares.estimators import LeastSquaresClassifier, LeastSquaresRegres
 from .least_squares.lasso import Lasso
 from .least_squares.ridge_path import bases
 from .least_squares.solver import Solution, can_factor, solve
-from .logistic.estimator import LogisticClassifier
+from .leave_one_out.pair_products import PairProducts
+from .leave_one_out.record import Fingerprint
+from .logistic.estimator import LogisticClassifier, fingerprint_of
 from .logistic.solver import solve_path
 from .newton.penalty import PenaltyOptions
 
@@ -35,18 +38,21 @@ def fit_least_squares(
         with single_threaded_blas():
             design = design_for(first, fold.X, targets.weights)
             options = penalty_options(first, design)
+            fingerprint = Fingerprint.of(design, targets.values)
+            left_out = _left_out_function(fold, design, targets.values)
             solutions = chain(
                 _ridge_solutions(design, targets.values, ks, ratios, options),
                 _lasso_solutions(design, targets.values, ks, ratios, options),
             )
             for index, solution in solutions:
                 model = fold.new_model(candidates[index])
-                model._store(solution, ks[index])
+                model._store(solution, ks[index], options, fingerprint)
                 model._finish(targets)
                 predict = (
                     model._values if isinstance(model, LeastSquaresRegressor) else model._scores
                 )
-                yield Fitted(number, index, model, partial(predict, fold.X_test))
+                held_out = partial(predict, fold.X_test)
+                yield Fitted(number, index, model, held_out, partial(left_out, model))
 
 
 def _ridge_solutions(
@@ -93,6 +99,8 @@ def fit_logistic(
         with single_threaded_blas():
             design = design_for(first, fold.X, labels.weights)
             options = penalty_options(first, design)
+            fingerprint = fingerprint_of(design, labels)
+            left_out = _left_out_function(fold, design, labels.codes)
             settings = [each._settings(each._given_k(labels), options) for each in candidates]
             ks = np.array([each.k for each in settings], dtype=float)
             for _, path in _paths(ks, ratios):
@@ -102,8 +110,17 @@ def fit_logistic(
                     # A fit that stops short depends on its start, so it is left to `fit`.
                     if solution.result.reason == "tol":
                         model = fold.new_model(candidates[index])
-                        model._store(solution, labels, ks[index])
-                        yield Fitted(number, index, model, partial(model._scores, fold.X_test))
+                        model._store(solution, labels, ks[index], options, fingerprint)
+                        held_out = partial(model._scores, fold.X_test)
+                        yield Fitted(number, index, model, held_out, partial(left_out, model))
+
+
+def _left_out_function(
+    fold: Fold, design: Design, targets: Floats | Indices
+) -> Callable[[Any], Floats]:
+    """The leave-one-out scores of any model of this fold. They cost nothing until asked for."""
+    pairs = cache(partial(PairProducts.of, design))
+    return lambda model: model._left_out(design, targets, fold.sample_weight, pairs())
 
 
 def _paths(ks: Floats, ratios: Floats) -> Iterator[tuple[float, list[int]]]:

@@ -19,6 +19,7 @@ from ..core.validation.labels import check_labels
 from ..core.validation.parameters import BOOLEAN, NON_NEGATIVE, Rule, integer, one_of, sequence_of
 from ..core.validation.targets import check_targets, check_weights
 from ..model_selection.cross_validated import CV_RULES, CrossValidated, Sample
+from ..model_selection.groups import Candidates
 from ..model_selection.leave_one_out import LeftOutMetric, left_out_results
 from ..model_selection.records import Outcome
 from ..model_selection.relay import each_warning_once
@@ -26,8 +27,9 @@ from ..model_selection.scoring import Metric
 from .base import PENALTY_RULES, design_for, penalty_options
 from .k_range import k_range
 from .least_squares.estimators import LeastSquaresRegressor
-from .least_squares.leave_one_out import leave_one_out
+from .least_squares.leave_one_out import can_factor_rows_or_columns, leave_one_out
 from .logistic.estimator import LogisticClassifier
+from .removal import Removal
 
 _RATIO = PENALTY_RULES["l1_ratio"]
 
@@ -160,7 +162,7 @@ class _LinearCV(CrossValidated):
             if self._one_se_index_ is None and np.isfinite(results["mean_test_score"]).any():
                 raise ValueError(
                     "rule='one_se' needs the standard error of the score, which one split does not "
-                    "give, nor leave-one-out with a scoring of its own. Pass cv=5."
+                    "give, nor leave-one-out with a scoring that is no mean over rows. Pass cv=5."
                 )
         self._refit(cls, sample, outcomes)
         best = self.best_params_
@@ -297,21 +299,28 @@ class LeastSquaresRegressorCV(_LinearCV, LeastSquaresRegressor):
             cv = LeaveOneGroupOut()
             split_params = {"groups": groups}
         is_ridge = not (np.any(self.l1_ratio) or self.positive)
-        outcomes: Sequence[Outcome] = []
-        if cv is None and is_ridge:
-            ks = [candidate["k"] for candidate in candidates]
-            factors = penalty_options(self, design).l2
-            with ProgressBar(self.verbose, "Leave-one-out", len(candidates), unit="k") as bar:
-                residuals = leave_one_out(design, targets, ks, factors)
-                bar.update(len(candidates))
-            score = LeftOutMetric(**vars(metric)).of_scores
-            predictions = (checked - each.reshape(checked.shape) for each in residuals)
-            scores = [score(self, each, sample.X, sample.y) for each in predictions]
-            self.cv_results_ = left_out_results(candidates, scores, sample.counts)
-        else:
-            model = self._plain(LeastSquaresRegressor)
-            outcomes = self._cross_validate(model, candidates, sample, cv, metric, split_params)
+        is_loo = isinstance(cv, str)
+        if is_ridge and (cv is None or (is_loo and can_factor_rows_or_columns(design))):
+            removal = Removal(design, np.minimum(design.weights, 1), keeps_total_penalty=is_loo)
+            self._score_ridges(removal, checked, candidates, sample, metric)
+            return self._choose(LeastSquaresRegressor, sample, [])
+        model = self._plain(LeastSquaresRegressor)
+        outcomes = self._cross_validate(model, candidates, sample, cv, metric, split_params)
         return self._choose(LeastSquaresRegressor, sample, outcomes)
+
+    def _score_ridges(
+        self, removal: Removal, y: Floats, candidates: Candidates, sample: Sample, metric: Metric
+    ) -> None:
+        """Store `cv_results_` of exact leave-one-out, from one factorisation for all k."""
+        ks = [candidate["k"] for candidate in candidates]
+        factors = penalty_options(self, removal.design).l2
+        with ProgressBar(self.verbose, "Leave-one-out", len(candidates), unit="k") as bar:
+            residuals = leave_one_out(removal, y.reshape(len(y), -1), ks, factors)
+            bar.update(len(candidates))
+        score = LeftOutMetric(**vars(metric)).of_scores
+        predictions = (y - each.reshape(y.shape) for each in residuals)
+        scores = [score(self, each, sample.X, sample.y) for each in predictions]
+        self.cv_results_ = left_out_results(candidates, scores, sample.counts)
 
 
 class LogisticClassifierCV(_LinearCV, LogisticClassifier):
@@ -379,6 +388,7 @@ class LogisticClassifierCV(_LinearCV, LogisticClassifier):
     """
 
     firth = False
+    _keeps_models: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -444,7 +454,9 @@ class LogisticClassifierCV(_LinearCV, LogisticClassifier):
         with single_threaded_blas():
             design = design_for(self, rows, labels.weights)
             candidates = self._candidates(design, indicators, logistic=True)
-        default = Metric.of(self, _negative_log_loss).weighted(self, labels.weights)
+        # Leave-one-out knows the named scorer as a mean over rows, which has a standard error.
+        scoring = "neg_log_loss" if isinstance(self.cv, str) else _negative_log_loss
+        default = Metric.of(self, scoring).weighted(self, labels.weights)
         metric, split_params = self._route(default, sample, groups, params)
         model = self._plain(LogisticClassifier, verbose=False)
         outcomes = self._cross_validate(model, candidates, sample, self.cv, metric, split_params)

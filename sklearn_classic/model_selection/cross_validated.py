@@ -1,6 +1,6 @@
 """The base of the estimators that choose parameters by cross-validation, and then refit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -86,6 +86,10 @@ class CrossValidated(Estimator):
 
     # As for scikit-learn's splitters, groups need no request under metadata routing.
     __metadata_request__fit: ClassVar[Mapping[str, bool]] = {"groups": True}
+
+    # Whether leave-one-out keeps the candidates' models, so that the best need not be fitted again.
+    # They must be small, and lack nothing that a fit on its own has.
+    _keeps_models: ClassVar[bool] = False
 
     cv: Any
     scoring: Any
@@ -189,26 +193,36 @@ class CrossValidated(Estimator):
         split = Split(0, sample.X, sample.y, train=every_row, test=every_row)
         metrics: dict[str | None, Metric] = {None: LeftOutMetric(**vars(metric))}
         fit_params = {"sample_weight": sample.weights}
-        search = Search(model, fit_params, metrics, quiet=True, leaves_one_out=True)
+        search = Search(
+            model,
+            fit_params,
+            metrics,
+            quiet=True,
+            leaves_one_out=True,
+            keeps_models=self._keeps_models,
+        )
         table = run_search(search, candidates, [split], n_jobs=self.n_jobs, verbose=self.verbose)
         outcomes = [outcome for (outcome,) in table]
         scores = [scores_by_name(outcome) for outcome in outcomes]
         self.cv_results_ = left_out_results(candidates, scores, sample.counts)
         return outcomes
 
-    def _refit(self, cls: type[Estimator], sample: Sample, outcomes: Iterable[Outcome]) -> None:
-        """Fit a `cls` to all rows with the best parameters, and copy its fitted attributes."""
+    def _refit(self, cls: type[Estimator], sample: Sample, outcomes: Sequence[Outcome]) -> None:
+        """Copy the attributes of the best `cls` on all rows. Fit it, unless the search kept it."""
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         if np.isnan(self.best_score_):
             raise ValueError(
                 f"scoring={self.scoring!r} is NaN on some fold for every candidate, so none can be "
                 f"chosen. {_CURE_FOR_FOLDS}"
             )
-        model = self._plain(cls, **self.best_params_).fit(sample.X, sample.y, sample.weights)
+        # Only leave-one-out keeps models, and it has one outcome for each candidate.
+        model = outcomes[self.best_index_].model if self._keeps_models else None
+        if model is None:
+            model = self._plain(cls, **self.best_params_).fit(sample.X, sample.y, sample.weights)
         self.__dict__.update({name: v for name, v in vars(model).items() if name.endswith("_")})
-        self._report_nonconvergence(list(outcomes))
+        self._report_nonconvergence(outcomes)
 
-    def _report_nonconvergence(self, outcomes: list[Outcome]) -> None:
+    def _report_nonconvergence(self, outcomes: Sequence[Outcome]) -> None:
         unconverged = [outcome.nonconvergence for outcome in outcomes if outcome.nonconvergence]
         if not unconverged or not getattr(self, "converged_", True):
             return

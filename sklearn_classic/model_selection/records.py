@@ -14,7 +14,8 @@ class Search:
     """What all fits of a search have in common. A lone metric has the key None.
 
     A `quiet` search does not show the warnings of our estimators. One that `leaves_one_out` has a
-    single split, whose training rows are scored by their leave-one-out predictions.
+    single split, whose training rows are scored by their leave-one-out predictions. One that
+    `keeps_models` returns each model whose fit gave no warning.
     """
 
     estimator: Any
@@ -24,6 +25,7 @@ class Search:
     parts: tuple[Part, ...] = ("test",)
     quiet: bool = False
     leaves_one_out: bool = False
+    keeps_models: bool = False
 
     def failure(self, error: Exception) -> "Outcome":
         """The outcome of a fit that raised `error`. Under `error_score="raise"` it raises that."""
@@ -55,7 +57,8 @@ Scores = dict[tuple[Part, str | None], float]
 class Outcome:
     """How one candidate did on one split.
 
-    A score that is absent has failed. `error` is the traceback of a failed fit.
+    A score that is absent has failed. `error` is the traceback of a failed fit. `model` is
+    there only if the search keeps it.
     """
 
     fit_time: float = 0.0
@@ -63,6 +66,7 @@ class Outcome:
     scores: Scores = field(default_factory=dict)
     error: str | None = None
     nonconvergence: Nonconvergence | None = None
+    model: Any = None
 
 
 Outcomes = dict[Cell, Outcome]

@@ -24,9 +24,11 @@ class ModelScorer:
         self.search = search
         self.progress = progress
         self._convergence_warning: str | None = None
+        self._has_warned = False
 
     def keep_warning(self, message: str, category: type[Warning]) -> None:
         """A quiet search's handler. It keeps a ConvergenceWarning for the next outcome."""
+        self._has_warned = True
         if issubclass(category, ConvergenceWarning):
             self._convergence_warning = message
 
@@ -42,6 +44,8 @@ class ModelScorer:
         `held_out` is as in `core.candidates.Fitted`.
         """
         nonconvergence = self._take_nonconvergence(model)
+        kept = model if self.search.keeps_models and not self._has_warned else None
+        self._has_warned = False
         if self.search.leaves_one_out and held_out is None:
             held_out = partial(self._leave_one_out_scores, model, stage.split)
         started = time.perf_counter()
@@ -50,7 +54,9 @@ class ModelScorer:
         if "train" in self.search.parts:
             scores |= self._scores("train", name, model, stage, None)
         self.progress()
-        return Outcome(score_time=score_time, scores=scores, nonconvergence=nonconvergence)
+        return Outcome(
+            score_time=score_time, scores=scores, nonconvergence=nonconvergence, model=kept
+        )
 
     def _leave_one_out_scores(self, model: Any, split: Split) -> Floats:
         sample_weight = self.search.fit_params["sample_weight"]

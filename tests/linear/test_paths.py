@@ -11,6 +11,7 @@ from sklearn_classic.core.candidates import SHARED_FITS, Fold
 from sklearn_classic.core.design import Design
 from sklearn_classic.linear.k_range import k_range
 from sklearn_classic.linear.least_squares.leave_one_out import leave_one_out
+from sklearn_classic.linear.removal import Removal
 
 from .problems import (
     MAY_BE_EMPTY,
@@ -46,6 +47,10 @@ def test_candidates_are_the_models_that_fit_gives(kind, shape, n_classes):
     assert sorted(places) == list(range(len(candidates)))
 
 
+def keeping_k(design):
+    return Removal(design, np.minimum(design.weights, 1), keeps_total_penalty=False)
+
+
 def refitted_residuals(X, Y, weights, k, intercept=True):
     residuals = []
     for row in range(len(Y)):
@@ -62,7 +67,7 @@ def test_leave_one_out_equals_refitting(shape, unit, intercept):
     X, y, weights = regression(0, *shape)
     X = np.c_[X, 1.7e9 + 1e7 * X[:, 0] ** 2, X[:, 1], np.arange(len(X)) == 0]
     Y, weights, ks = np.c_[y, y**2], unit * np.r_[1, weights[1:]], [0, 1e-3, 1e12]
-    found = leave_one_out(Design(X, weights, intercept=intercept), Y, ks)
+    found = leave_one_out(keeping_k(Design(X, weights, intercept=intercept)), Y, ks)
     for k, residuals in zip(ks, found, strict=True):
         assert_allclose(
             residuals, refitted_residuals(X, Y, weights, k, intercept), atol=1e-6, rtol=1e-6
@@ -72,11 +77,11 @@ def test_leave_one_out_equals_refitting(shape, unit, intercept):
 def test_leave_one_out_on_text_too_wide_to_factor():
     X, y = word_counts(12, 3000)
     X = sparse.hstack([X, 1.7e9 + 1e7 * y[:, None] ** 2], format="csr")
-    (found,) = leave_one_out(Design(X, np.ones(12)), y[:, None], [0.1])
+    (found,) = leave_one_out(keeping_k(Design(X, np.ones(12))), y[:, None], [0.1])
     assert_allclose(found, refitted_residuals(X, y[:, None], np.ones(12), 0.1), rtol=1e-6)
     X, y = word_counts(5000, 3000)
     with pytest.raises(ValueError, match=r"5,000 × 3,000\. Pass cv=5"):
-        leave_one_out(Design(X, np.ones(5000)), y[:, None], [0.1])
+        leave_one_out(keeping_k(Design(X, np.ones(5000))), y[:, None], [0.1])
 
 
 @pytest.mark.parametrize("kind", [LeastSquaresRegressor, LogisticClassifier])

@@ -6,13 +6,14 @@ from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin
+from sklearn.base import MultiOutputMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from ...core.arrays import Data, Floats, Matrix
 from ...core.design import Design
 from ...core.design.moments import Moments
 from ...core.estimator import Estimator, fitting
+from ...core.leave_one_out import other_rows_error, shares_left_out
 from ...core.regressor import Regressor
 from ...core.reporting import record_stop, warn
 from ...core.threads import single_threaded_blas
@@ -31,6 +32,10 @@ from ..base import (
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS, check_n_terms
 from ..factorization.rounding import rounded_constants
 from ..inference.methods.least_squares import LeastSquaresInference
+from ..leave_one_out.least_squares import left_out_values
+from ..leave_one_out.pair_products import PairProducts
+from ..leave_one_out.record import Fingerprint, FitRecord
+from ..newton.penalty import PenaltyOptions
 from .lasso import Lasso
 from .solver import Solution, solve_cheaply, solve_statistics
 from .sufficient import SufficientStatistics, statistics_by_qr
@@ -69,6 +74,8 @@ class _LeastSquares(Estimator):
     _finish: Callable[..., None]
     _statistics_: dict[str, Any] | None
     _unsaved_statistics_: Callable[[], SufficientStatistics]
+    # The value here serves the pickles of releases that kept no `FitRecord`.
+    _fit_record_: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -115,13 +122,17 @@ class _LeastSquares(Estimator):
         targets = self._targets(X, y, sample_weight)
         with single_threaded_blas():
             design = design_for(self, X, targets.weights)
+            options = penalty_options(self, design)
             if self._has_exact_zeros:
                 lasso = Lasso.of(design, targets.values)
-                solution = self._by_lasso(lasso, design, design.moments)
+                solution = self._by_lasso(lasso, design, design.moments, options)
             else:
-                ks = self.k * penalty_options(self, design).l2
-                solution = solve_cheaply(design, targets.values, ks)
-        self._store(solution, self.k)
+                solution = solve_cheaply(design, targets.values, self.k * options.l2)
+            if solution.statistics is None:
+                fingerprint = Fingerprint.of(design, targets.values)
+            else:
+                fingerprint = Fingerprint.of_statistics(solution.statistics)
+        self._store(solution, self.k, options, fingerprint)
         if solution.statistics is None and design.is_sparse and design.width <= MAX_TERMS:
             # Nothing was factored. Keep the rows, in case a summary or a chunk needs that later.
             rows = design_for(self, X.copy(), targets.weights)
@@ -148,20 +159,23 @@ class _LeastSquares(Estimator):
             solution = solve_statistics(statistics, self.k * options.l2, design)
             if self._has_exact_zeros:
                 lasso = Lasso.of_statistics(statistics, solution.rank)
-                solution = self._by_lasso(lasso, design, statistics.columns)
-        self._store(solution, self.k)
+                solution = self._by_lasso(lasso, design, statistics.columns, options)
+        self._store(solution, self.k, options, Fingerprint.of_statistics(statistics))
         self._statistics_ = asdict(statistics)
         self._finish(targets)
 
-    def _by_lasso(self, lasso: Lasso, design: Design, columns: Moments) -> Solution:
+    def _by_lasso(
+        self, lasso: Lasso, design: Design, columns: Moments, options: PenaltyOptions
+    ) -> Solution:
         """The solution at k. `columns` describes all rows, of which `design` may be a chunk."""
-        options = penalty_options(self, design, columns)
         (solution,) = lasso.path([self.k], self.l1_ratio, options)
         is_free = np.asarray(self.k * options.l1 == 0)
         rounded = rounded_constants(design, columns, is_free, solution.coef)
         return replace(solution, rounded_columns=rounded)
 
-    def _store(self, solution: Solution, k: float) -> None:
+    def _store(
+        self, solution: Solution, k: float, options: PenaltyOptions, fingerprint: Fingerprint
+    ) -> None:
         """Set the fitted attributes, with a row of `coef_` for each target, and warn."""
         for name in _OPTIONAL_ATTRIBUTES:
             self.__dict__.pop(name, None)
@@ -172,6 +186,8 @@ class _LeastSquares(Estimator):
         self._l1_ratio_ = float(self.l1_ratio if k > 0 else 0)
         self._allows_for_bias_ = True
         self._has_factors_ = k > 0 and self.penalty_factor is not None
+        record = FitRecord(self._k_, self._l1_ratio_, options, self.fit_intercept, fingerprint)
+        self._fit_record_ = asdict(record)
         self._store_statistics(solution.statistics)
         report_fit(self, k, solution.rounded_columns)
         if convergence := solution.convergence:
@@ -189,6 +205,42 @@ class _LeastSquares(Estimator):
             self._statistics_ = asdict(statistics)
         else:
             self._unsaved_statistics_ = lambda: statistics
+
+    def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """See `core.leave_one_out`."""
+        record = FitRecord.from_state(self._fit_record_)
+        targets = self._targets(X, y, sample_weight)
+        if targets.classes is not None and not np.array_equal(targets.classes, self.classes_):
+            raise other_rows_error("Leave-one-out")
+        with single_threaded_blas():
+            design = Design(X, targets.weights, intercept=record.intercept)
+            record.require_same(Fingerprint.of(design, targets.values))
+            return self._left_out(design, targets.values, sample_weight)
+
+    def _left_out(
+        self,
+        design: Design,
+        targets: Floats,
+        sample_weight: Data,
+        pairs: PairProducts | None = None,
+    ) -> Floats:
+        """`_leave_one_out_scores`, for data that are known to be those of the fit."""
+        record = FitRecord.from_state(self._fit_record_)
+        factor = None
+        if self._statistics_ is not None and not record.has_exact_zeros:
+            factor = SufficientStatistics.from_state(self._statistics_).factor
+        values = left_out_values(
+            design,
+            targets,
+            record,
+            coef=np.atleast_2d(self.coef_),
+            intercept=self.intercept_,
+            lost=design.weights * shares_left_out(sample_weight, design.n_rows),
+            factor=factor,
+            pairs=pairs,
+        )
+        is_vector = len(values.T) == 1 if is_classifier(self) else self.coef_.ndim == 1
+        return values[:, 0] if is_vector else values
 
     def _sufficient_statistics(self, purpose: str) -> SufficientStatistics:
         """The statistics of the fit, for a report. No report allows for a bound or for factors."""

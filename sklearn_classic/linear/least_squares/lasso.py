@@ -17,6 +17,7 @@ from ..elastic_net.problems import FactoredSquares, MeanLoss, Problem
 from ..elastic_net.solver import ProximalNewton
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS
 from ..factorization.qr import factorize
+from ..factorization.ridge import on_slopes
 from ..logistic.losses import RowTerms, ScalarLoss
 from ..newton.loop import Result
 from ..newton.penalty import Penalty, PenaltyOptions
@@ -76,20 +77,29 @@ class Lasso:
         return cls(problems, statistics.scaling, statistics.targets, statistics, rank)
 
     def path(
-        self, ks: Iterable[float], l1_ratio: float, options: PenaltyOptions
+        self,
+        ks: Iterable[float],
+        l1_ratio: float,
+        options: PenaltyOptions,
+        start: Floats | None = None,
     ) -> Iterator[Solution]:
-        """The solution for each k, started from the last. Falling values of k are fastest."""
+        """The solution for each k, started from the last. Falling values of k are fastest.
+
+        The first may `start` from raw coefficients, with a row for each target.
+        """
         y_center = self.targets.mean * self.scaling.intercept
         null_losses = self.targets.variance + (self.targets.mean - y_center) ** 2
-        thetas: list[Floats] = [np.zeros((self.scaling.width, 1))] * len(self.problems)
+        if start is None:
+            start = np.zeros((len(self.problems), len(self.scaling.scale)))
+        thetas = [on_slopes(self.scaling, coef * self.scaling.scale)[:, None] for coef in start]
         # A factored problem is its own quadratic model, so one exact subproblem can finish it.
         forcing = FORCING if self.statistics is None else _TOL
         for k in ks:
             penalty = Penalty.of(self.scaling, k, l1_ratio, options)
             results = []
-            for problem, start, null_loss in zip(self.problems, thetas, null_losses, strict=True):
+            for problem, theta, null_loss in zip(self.problems, thetas, null_losses, strict=True):
                 method = ProximalNewton(problem(penalty), forcing=forcing, null_loss=null_loss)
-                results.append(method.minimise(start, _TOL, _MAX_STEPS))
+                results.append(method.minimise(theta, _TOL, _MAX_STEPS))
             thetas = [result.theta for result in results]
             coef, intercept = self.scaling.to_caller(np.hstack(thetas))
             convergence = _convergence(results)

@@ -1,22 +1,25 @@
 """Exact leave-one-out residuals of ridge regression, for many values of k.
 
 A row's held-out residual is its residual over 1 − its leverage, which a `Basis` gives for every k.
-Where that loses its digits, a formula without cancellation is tried, and then a refit.
+That loses its digits near a leverage of 1. A row that least squares interpolates, such as the only
+one of a one-hot level, then has a formula without cancellation. Any other is refitted.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from ...core.arrays import Floats, Indices
+from ...core.arrays import Floats, Indices, Mask, row_slices
 from ...core.design import Design, in_pieces
 from ...core.design.blocks import Block
 from ...core.threads import single_threaded_blas
 from ...core.validation.targets import target_moments
-from ..factorization.limits import NEGLIGIBLE
-from ..factorization.qr import factorize, pivoted_cholesky
+from ..factorization.limits import NEGLIGIBLE, SUM_ROUNDING
+from ..factorization.qr import Factor, factorize, pivoted_cholesky
+from ..removal import Removal
 from .ridge_path import Basis, bases
 from .solver import MAX_FACTOR_SIZE, can_factor, solve
 
@@ -24,53 +27,70 @@ from .solver import MAX_FACTOR_SIZE, can_factor, solve
 _LARGE_COLUMN = 1e2
 
 
+def can_factor_rows_or_columns(design: Design) -> bool:
+    """Whether `leave_one_out` is within its limits on memory."""
+    return can_factor(design) or (not design.is_lazy and design.n_rows**2 <= MAX_FACTOR_SIZE // 2)
+
+
 def leave_one_out(
-    design: Design, targets: Floats, ks: Sequence[float] | Floats, factors: Floats | float = 1.0
+    removal: Removal,
+    targets: Floats,
+    ks: Sequence[float] | Floats,
+    factors: Floats | float = 1.0,
+    factor: Factor | None = None,
 ) -> Floats:
     """Residuals, of shape (ks, rows, targets), each from the fit without that observation.
 
-    Weights count rows, so a row loses a weight of 1, or its whole weight if that is less. `factors`
-    multiply k, column by column.
+    `factors` multiply k, column by column. A `factor` of the design and the targets saves a pass.
     """
     strengths = np.asarray(ks, dtype=float)
-    if np.count_nonzero(design.weights) < 2:
-        raise ValueError("Leave-one-out needs at least two rows with a weight; got 1 sample.")
+    design = removal.design
     with single_threaded_blas():
         if not can_factor(design):
             design, factors = _on_row_space(design, factors)
+            removal = replace(removal, design=design)
+            factor = None
         centred = targets - target_moments(targets, design.weights).mean * design.scaling.intercept
-        shares = np.minimum(design.weights, 1) / design.total_weight
 
         # 1. Use the formulas. They give NaN where they are inexact.
         residuals = np.empty((len(strengths), *targets.shape))
-        for basis, indices in _bases_of_design(design, centred, strengths, factors):
-            residuals[indices] = _by_formula(design, centred, shares, basis, strengths[indices])
+        for basis, indices in _bases_of_design(design, centred, strengths, factors, factor):
+            residuals[indices] = _by_formula(removal, centred, basis, strengths[indices])
 
         # 2. Refit for the rest.
         for index, row in np.argwhere(np.isnan(residuals[:, :, 0])):
-            k = strengths[index] * factors
-            residuals[index, row] = _refitted_residual(design, targets, k, row)
+            k = removal.k_without(row, strengths[index]) * factors
+            residuals[index, row] = _refitted_residual(removal, targets, k, row)
     return residuals
 
 
-def _by_formula(
-    design: Design, centred: Floats, shares: Floats, basis: Basis, ks: Floats
-) -> Floats:
-    """The residuals for the `ks` that one basis serves. Each row loses its share of the weight."""
+def _by_formula(removal: Removal, centred: Floats, basis: Basis, ks: Floats) -> Floats:
+    """The residuals for the `ks` that one basis serves."""
+    design = removal.design
     visit = in_pieces(partial(_block_residuals, basis, ks))
-    residuals = np.concatenate(design.reduce(visit, centred, shares), axis=1)
-    are_rows_independent = len(basis.data) == np.count_nonzero(design.weights)
-    if are_rows_independent:
-        rows = design.dot(basis.V)
-        for at_k, k in zip(residuals, ks, strict=True):
-            # A row of weight above 1 is not left out whole, so it is still interpolated.
-            inexact = np.isnan(at_k[:, 0]) & (design.weights <= 1)
-            at_k[inexact] = _residuals_at_full_rank(basis, k, rows[inexact], shares[inexact])
+    blocks = design.reduce(visit, centred, removal.shares, removal.penalty_shares)
+    residuals = np.concatenate(blocks, axis=1)
+
+    # A row that keeps some of its weight is not left out whole, so it is still interpolated.
+    is_inexact = np.isnan(residuals[:, :, 0]) & (removal.lost >= design.weights)
+    indices = np.flatnonzero(is_inexact.any(axis=0))
+    if len(indices) == 0:
+        return residuals
+    rows = design.take(indices).dot(basis.V)
+    is_interpolated = _is_interpolated(design, basis, indices, rows)
+    for at_k, k, is_wanted in zip(residuals, ks, is_inexact[:, indices], strict=True):
+        chosen = indices[is_wanted & is_interpolated]
+        at_k[chosen] = _residuals_of_interpolated(
+            basis,
+            ks=k * removal.penalty_shares[chosen],
+            rows=rows[is_wanted & is_interpolated],
+            shares=removal.shares[chosen],
+        )
     return residuals
 
 
 def _bases_of_design(
-    design: Design, centred: Floats, ks: Floats, factors: Floats | float
+    design: Design, centred: Floats, ks: Floats, factors: Floats | float, factor: Factor | None
 ) -> Iterable[tuple[Basis, Indices]]:
     """`bases`. Wide rows need only one, from their Gram matrix, if that is well conditioned."""
     is_wide = np.count_nonzero(design.weights) < design.n_columns
@@ -79,7 +99,7 @@ def _bases_of_design(
         basis = _basis_of_wide_rows(design, centred)
         if basis is not None:
             return [(basis, np.arange(len(ks)))]
-    return bases(factorize(design, centred), ks, factors)
+    return bases(factor or factorize(design, centred), ks, factors)
 
 
 def _basis_of_wide_rows(design: Design, centred: Floats) -> Basis | None:
@@ -103,13 +123,12 @@ def _basis_of_wide_rows(design: Design, centred: Floats) -> Basis | None:
 
 
 def _block_residuals(
-    basis: Basis, ks: Floats, block: Block, targets: Floats, shares: Floats
+    basis: Basis, ks: Floats, block: Block, targets: Floats, shares: Floats, penalty_shares: Floats
 ) -> list[Floats]:
-    """By Sherman-Morrison. Leaving out a share s of the weight makes k act as k(1 − s)."""
+    """By Sherman-Morrison, where each row takes its share of the weight, and leaves one of k."""
     rows = block.dot(basis.V)
-    share = shares.max()
-    if (shares == share).all():
-        inverses = 1 / (basis.data + np.outer(ks * (1 - share), basis.penalty))
+    if (penalty_shares == penalty_shares[0]).all():
+        inverses = 1 / (basis.data + np.outer(ks * penalty_shares[0], basis.penalty))
         coef = (inverses[:, None, :] * basis.moments.T).reshape(-1, len(basis.data))
         fitted = (coef @ rows.T).reshape(len(ks), -1, len(rows)).swapaxes(1, 2)
         leverages = inverses @ np.square(rows).T * shares
@@ -117,7 +136,7 @@ def _block_residuals(
         fitted = np.empty((len(ks), *targets.shape))
         leverages = np.empty((len(ks), len(rows)))
         for index, k in enumerate(ks):
-            solved = rows / (basis.data + np.outer(k * (1 - shares), basis.penalty))
+            solved = rows / (basis.data + np.outer(k * penalty_shares, basis.penalty))
             fitted[index] = solved @ basis.moments
             leverages[index] = shares * np.einsum("ij,ij->i", solved, rows)
     # Near a leverage of 1 the formula has lost its digits. NaN marks those rows for the caller.
@@ -125,30 +144,47 @@ def _block_residuals(
     return [(targets - fitted) / (1 - leverages)[:, :, None]]
 
 
-def _residuals_at_full_rank(basis: Basis, k: float, rows: Floats, shares: Floats) -> Floats:
-    """The same formula without cancellation, for linearly independent rows.
+def _is_interpolated(design: Design, basis: Basis, indices: Indices, rows: Floats) -> Mask:
+    """Which of these rows have a leverage of exactly 1 at k = 0. `rows` has them in the basis.
 
-    Least squares interpolates such rows, so a residual and 1 − leverage both come from the
-    shrinkage alone, and can be summed from it. NaN marks the rows for which that is inexact too.
+    The rest of such a row's column of the hat matrix is 0. That shows more sharply than in
+    1 − leverage, which is its squared length.
     """
-    penalties = np.outer(k * (1 - shares), basis.penalty)
-    shrinkage = penalties / (basis.data + penalties)
+    if len(basis.data) == np.count_nonzero(design.weights):
+        return np.ones(len(indices), dtype=bool)
+    roots = np.sqrt(design.weights / design.total_weight)
+    directions = basis.V @ (roots[indices, None] * rows / basis.data).T
+    lengths = np.empty(len(indices))
+    for piece in row_slices(len(indices), design.n_rows):
+        hat_columns = roots[:, None] * design.dot(directions[:, piece])
+        hat_columns[indices[piece], np.arange(hat_columns.shape[1])] = 0
+        lengths[piece] = np.linalg.norm(hat_columns, axis=0)
+    return lengths <= SUM_ROUNDING
+
+
+def _residuals_of_interpolated(basis: Basis, ks: Floats, rows: Floats, shares: Floats) -> Floats:
+    """The same formula without cancellation, for rows that least squares interpolates.
+
+    A residual and 1 − leverage then both come from the shrinkage alone, and can be summed from it.
+    Both are divided by the row's k, so that k = 0 gives the limit, which is the fit of least norm.
+    NaN marks the rows for which this is inexact too.
+    """
+    shrinkage = basis.penalty / (basis.data + np.outer(ks, basis.penalty))
     solved = rows * shrinkage / basis.data
     complements = shares * np.einsum("ij,ij->i", solved, rows)
     complements[complements <= NEGLIGIBLE * shrinkage.max(axis=1)] = np.nan
     return solved @ basis.moments / complements[:, None]
 
 
-def _refitted_residual(design: Design, targets: Floats, k: Floats | float, row: int) -> Floats:
-    weights = design.weights.copy()
-    weights[row] -= min(weights[row], 1)
-    fit = solve(design.reweighted(weights), targets, k)
-    return targets[row] - (design.rows.take(np.array([row])) @ fit.coef + fit.intercept)[0]
+def _refitted_residual(removal: Removal, targets: Floats, k: Floats | float, row: int) -> Floats:
+    rest = removal.without(row)
+    fit = solve(rest, targets, k)
+    return targets[row] - (rest.rows.take(np.array([row])) @ fit.coef + fit.intercept)[0]
 
 
 def _on_row_space(design: Design, factors: Floats | float) -> tuple[Design, Floats]:
     """A dense design with the same ridge fits and no more columns than it needs; its factors."""
-    if design.is_lazy or design.n_rows**2 > MAX_FACTOR_SIZE // 2:
+    if not can_factor_rows_or_columns(design):
         raise ValueError(
             f"Leave-one-out needs a square matrix of the rows or of the columns, and X is too "
             f"large for either: {design.n_rows:,} × {design.n_columns:,}. Pass cv=5."

@@ -30,8 +30,11 @@ class Basis:
 
     @classmethod
     def of(cls, factor: Factor, k: float, factors: Floats | float) -> "Basis":
+        """At k = 0 the penalty is the norm that the fit minimises, which has no factors."""
         penalty = ridge_penalty(factor.scaling, k * factors)
         T = whitening(factor, penalty)
+        if k == 0:
+            penalty = ridge_penalty(factor.scaling, 1.0)
         _, rotation = np.linalg.eigh(T.T @ (penalty[:, None] * T))
         V = T @ rotation
         rows = factor.rows @ V

@@ -14,6 +14,7 @@ from ...core.arrays import Data, Floats, Indices, Matrix
 from ...core.classifier import logistic_log_probabilities, logistic_probabilities, winners
 from ...core.design import Design
 from ...core.estimator import fitting
+from ...core.leave_one_out import other_rows_error, shares_left_out
 from ...core.reporting import ProgressBar, record_stop, warn, warn_unused
 from ...core.shuffles import in_one_row_order, warn_if_shuffled
 from ...core.threads import single_threaded_blas
@@ -38,6 +39,9 @@ from ..factorization.rounding import dependent_up_to_rounding, rounded_constants
 from ..inference.fits.logistic_record import record_of
 from ..inference.methods.logistic import LogisticInference
 from ..inference.terms import listed
+from ..leave_one_out.logistic import left_out_scores
+from ..leave_one_out.pair_products import PairProducts
+from ..leave_one_out.record import Fingerprint, FitRecord
 from ..newton.loop import Result
 from ..newton.penalty import PenaltyOptions
 from .objective import Objective
@@ -145,6 +149,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
     penalty = PenaltyName()
     # The value here serves an old pickle of a subclass whose `__setstate__` skips the migrations.
     _has_offset_ = False
+    # The value here serves the pickles of releases that kept no `FitRecord`.
+    _fit_record_: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -232,17 +238,18 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             design = design_for(self, X, labels.weights)
             options = penalty_options(self, design)
             job_at = partial(self._job, design, labels, offset, bar.update)
+            fingerprint = fingerprint_of(design, labels)
 
             # 1. A penalty that was given is used, even if it is 0.
             if self.k is not None or self.C is not None:
                 k = self._given_k(labels)
-                self._store(solve(job_at(k, options)), labels, k)
+                self._store(solve(job_at(k, options)), labels, k, options, fingerprint)
                 return self
 
             # 2. Otherwise there is none, if the likelihood has a maximum.
             found = maximum_likelihood(job_at(0.0, options))
             if isinstance(found, Solution):
-                self._store(found, labels, 0.0)
+                self._store(found, labels, 0.0, options, fingerprint)
                 return self
 
             # 3. Separated classes get a ridge, on columns of a common spread.
@@ -252,7 +259,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             if not isinstance(self.penalty_factor, str):
                 options = options.on_divided_columns(divisors)
             solution = solve(job_at(k, options))
-            self._store(solution.standing_in(found), labels, k, divisors)
+            self._store(solution.standing_in(found), labels, k, options, fingerprint, divisors)
         return self
 
     def _job(
@@ -298,10 +305,19 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         check_n_terms(X.shape[1] + self.fit_intercept, "firth=True")
 
     def _store(
-        self, solution: Solution, labels: Labels, k: float, divisors: Floats | None = None
+        self,
+        solution: Solution,
+        labels: Labels,
+        k: float,
+        options: PenaltyOptions,
+        fingerprint: Fingerprint,
+        divisors: Floats | None = None,
     ) -> None:
         """Set every fitted attribute, and give every warning. A chosen k comes with `divisors`."""
         self._set_attributes(solution, labels, k, divisors)
+        l1_ratio = float(self.l1_ratio if k > 0 else 0)
+        record = FitRecord(self.k_, l1_ratio, options, self.fit_intercept, fingerprint)
+        self._fit_record_ = asdict(record)
         self._report(solution, k)
 
     def _set_attributes(
@@ -315,6 +331,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         self.classes_ = labels.classes
         self.loss_curve_ = np.array(result.loss_curve)
         self.separated_ = solution.separation is not None
+        self._has_weak_ridge_ = solution.has_weak_ridge
         # A summary describes the fit that was made, whatever `set_params` does afterwards.
         self.k_ = float(k)
         self.divisors_ = divisors
@@ -388,6 +405,41 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         if result.overshot:
             return f"eta={self.eta:g} is too large, since the loss rose. Lower eta, or {cure}."
         return f"it reached max_iter={self.max_iter}. Raise max_iter or eta, or {cure}."
+
+    def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
+        """See `core.leave_one_out`."""
+        record = FitRecord.from_state(self._fit_record_)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        if not np.array_equal(labels.classes, self.classes_):
+            raise other_rows_error("Leave-one-out")
+        with single_threaded_blas():
+            design = Design(X, labels.weights, intercept=record.intercept)
+            record.require_same(fingerprint_of(design, labels))
+            return self._left_out(design, labels.codes, sample_weight)
+
+    def _left_out(
+        self, design: Design, codes: Indices, sample_weight: Data, pairs: PairProducts | None = None
+    ) -> Floats:
+        """`_leave_one_out_scores`, for data that are known to be those of the fit."""
+        self._check_leave_one_out()
+        record = FitRecord.from_state(self._fit_record_)
+        lost = design.weights * shares_left_out(sample_weight, design.n_rows)
+        scores = left_out_scores(design, codes, record, self.coef_, self.intercept_, lost, pairs)
+        return scores[:, 0] if len(self.coef_) == 1 else scores
+
+    def _check_leave_one_out(self) -> None:
+        if self._has_offset_ or self._firth_:
+            cause = "an offset" if self._has_offset_ else "firth=True"
+            raise ValueError(
+                f"Leave-one-out from one fit does not serve a model that was fitted with {cause}. "
+                "Refit it on folds, as cross_val_predict does."
+            )
+        if self._has_weak_ridge_:
+            raise ValueError(
+                f"At k={self.k_:g} the classes are separated by unpenalised columns, so there is "
+                "no optimum for leave-one-out to step from. Give C or a k > 0, and no "
+                "penalty_factor of 0 to those columns."
+            )
 
     def _check_offset(self, offset: Data, purpose: str) -> None:
         """Refuse `purpose` without an offset, if the fit had one."""
@@ -499,6 +551,11 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         if offset is None:
             return super().score(X, y, sample_weight)
         return self._score_by(accuracy_score, X, y, sample_weight, offset=offset)
+
+
+def fingerprint_of(design: Design, labels: Labels) -> Fingerprint:
+    """The target is the index of the class: any change of a label changes it."""
+    return Fingerprint.of(design, labels.codes[:, None].astype(float))
 
 
 def _rounded_columns(objective: Objective, coef: Floats) -> Indices:

@@ -89,12 +89,14 @@ class Solution:
     """The objective that was minimised in the end, and the solver's result.
 
     `information` is a Hessian of the loss on design coefficients, for a nearby fit to reuse.
+    Where the objective that was asked for has no minimum, this one `has_weak_ridge` added to it.
     """
 
     objective: Objective
     result: Result
     separation: Separation | None = None
     information: Floats | None = None
+    has_weak_ridge: bool = False
 
     def standing_in(self, separation: Separation) -> Self:
         """This penalised solution, in place of the optimum that `separation` rules out."""

@@ -45,7 +45,9 @@ def solve(job: Job) -> Solution:
     If a few rows are very far from the rest, the solution's design has a scaling of its own.
     """
     outcome = _attempt(job, will_retry=True)
-    return _retry(job, outcome) if isinstance(outcome, _NoMinimum) else outcome
+    if isinstance(outcome, _NoMinimum):
+        return replace(_retry(job, outcome), has_weak_ridge=True)
+    return outcome
 
 
 def maximum_likelihood(job: Job) -> Solution | Separation:

@@ -1,0 +1,106 @@
+"""A fit's optimum, as a Newton step from it needs it: the active terms, and each row's derivatives.
+
+A term is the intercept or a column. A coefficient belongs to one term and one output, and is active
+unless an L1 penalty or a bound holds it at 0. There is one output, or one for each of three or more
+classes. Coefficients are in the caller's units.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ...core.arrays import Floats, Indices, Mask, Matrix, shifted
+from ...core.design import Design
+from ..factorization.ridge import on_slopes
+from .record import FitRecord
+
+
+@dataclass(frozen=True)
+class Active:
+    """The active coefficients, in order of their outputs. Each array has an entry for each.
+
+    `ridge` is the penalty's second derivative. One that `has_kink` at 0 is under an L1 penalty or
+    a bound.
+    """
+
+    terms: Indices
+    outputs: Indices
+    values: Floats
+    ridge: Floats
+    has_kink: Mask
+
+    @classmethod
+    def of(cls, design: Design, record: FitRecord, coef: Floats) -> Self:
+        """`coef` has a row for each output. Nothing reads an intercept's value, so it is 0 here."""
+        scaling = design.scaling
+        options = record.options
+        ridge = on_slopes(scaling, 2 * record.k * (1 - record.l1_ratio) * options.l2)
+        has_l1 = record.k * record.l1_ratio * options.l1 > 0
+        has_kink = on_slopes(scaling, has_l1 | options.positive) > 0
+        is_constant = on_slopes(scaling, scaling.constant) > 0
+        values = np.array([on_slopes(scaling, slopes) for slopes in coef])
+        outputs, terms = np.nonzero(~is_constant & (~has_kink | (values != 0)))
+        return cls(terms, outputs, values[outputs, terms], ridge[terms], has_kink[terms])
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    @cached_property
+    def by_output(self) -> dict[int, slice]:
+        """The coefficients of each output that has any."""
+        outputs, starts, counts = np.unique(self.outputs, return_index=True, return_counts=True)
+        return dict(zip(outputs.tolist(), map(slice, starts, starts + counts), strict=True))
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """`gradients` are those of each row's loss by its scores, of shape (rows, outputs).
+
+    `state` has that shape too. It is the loss's second derivative if there is one output, and
+    otherwise the probabilities, from which the Hessian follows.
+    """
+
+    design: Design
+    active: Active
+    gradients: Floats
+    state: Floats
+
+    @property
+    def n_outputs(self) -> int:
+        return self.gradients.shape[1]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.design.weights / self.design.total_weight
+
+    def row_hessians(self, rows: slice | Indices) -> Floats:
+        """The Hessians of these rows' losses, of shape (rows, outputs, outputs)."""
+        state = self.state[rows][:, :, None]
+        if self.n_outputs == 1:
+            return state
+        return state * (np.eye(self.n_outputs) - state.swapaxes(1, 2))
+
+    def columns(self, rows: slice | Indices) -> Matrix:
+        """These rows, with a column for each active coefficient."""
+        return term_values(self.design, rows, self.active.terms)
+
+
+def term_values(design: Design, rows: slice | Indices, terms: Indices) -> Matrix:
+    """Rows of [1, X], in float64. Only columns far from 0 are centred, so sparse rows stay so."""
+    scaling = design.scaling
+    X = design.rows.X[rows]
+    columns = terms - int(scaling.intercept)
+    is_intercept = columns < 0
+    if not design.is_sparse:
+        values = X.take(columns, axis=1).astype(np.float64, copy=False)
+        if scaling.far.any():
+            values -= (scaling.center * scaling.far)[columns]
+        values[:, is_intercept] = 1
+        return values
+    parts = [shifted(X, scaling.center * scaling.far)]
+    if scaling.intercept:
+        parts.insert(0, sparse.csr_array(np.ones((X.shape[0], 1))))
+    return sparse.hstack(parts, format="csr")[:, terms]

@@ -1,0 +1,65 @@
+"""The products of every two entries of each sparse row, kept for many fits to the same rows.
+
+A Gram matrix XᵀWX and the forms xᵀMx are both linear in these products. So each takes one product
+of a sparse matrix with a vector, several times faster than from the rows themselves.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ...core.arrays import BUFFER_BYTES, Floats, Indices, Matrix
+from ...core.design import Design
+from ..factorization.limits import MAX_TERMS
+from .optimum import term_values
+
+# Each product takes 12 bytes, so this many take 200 MB.
+_MOST_PRODUCTS = BUFFER_BYTES
+
+
+@dataclass(frozen=True)
+class PairProducts:
+    """`products` has a row for each row, and xᵢ·xⱼ in its column i·width + j, for terms i ≤ j."""
+
+    products: Matrix
+    width: int
+
+    @classmethod
+    def of(cls, design: Design) -> Self | None:
+        """None unless the rows are sparse, and their products fit in memory."""
+        if not design.is_sparse or design.width > MAX_TERMS:
+            return None
+        values = term_values(design, slice(None), np.arange(design.width))
+        values.sum_duplicates()
+        lengths = np.diff(values.indptr).astype(np.intp)
+        starts = np.append(0, np.cumsum(lengths * (lengths + 1) // 2))
+        if starts[-1] > _MOST_PRODUCTS:
+            return None
+
+        # Rows with equally many entries make a dense table, so they are multiplied together.
+        data = np.empty(starts[-1])
+        indices = np.empty(starts[-1], dtype=np.int32)
+        for length in np.unique(lengths).tolist():
+            rows = np.flatnonzero(lengths == length)
+            entries = values.indptr[rows, None] + np.arange(length)
+            numbers = values.data[entries]
+            terms = values.indices[entries]
+            left, right = np.triu_indices(length)
+            places = starts[rows, None] + np.arange(len(left))
+            data[places] = numbers.take(left, axis=1) * numbers.take(right, axis=1)
+            indices[places] = terms.take(left, axis=1) * design.width + terms.take(right, axis=1)
+        shape = design.n_rows, design.width**2
+        return cls(sparse.csr_array((data, indices, starts.astype(np.int32)), shape), design.width)
+
+    def gram(self, weights: Floats, terms: Indices) -> Floats:
+        """XᵀWX, on these terms."""
+        upper = (weights @ self.products).reshape(self.width, self.width)[np.ix_(terms, terms)]
+        return upper + np.triu(upper, 1).T
+
+    def quadratic_forms(self, matrix: Floats, terms: Indices) -> Floats:
+        """xᵀMx for each row, where M is a symmetric matrix on these terms."""
+        doubled = np.zeros((self.width, self.width))
+        doubled[np.ix_(terms, terms)] = 2 * matrix - np.diag(matrix.diagonal())
+        return self.products @ doubled.ravel()

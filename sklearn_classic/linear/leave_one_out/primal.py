@@ -1,0 +1,81 @@
+"""The variance xᵀH⁻¹x of each row's scores, from the Hessian H by the active coefficients."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ...core.arrays import BLOCK_BYTES, BUFFER_BYTES, Floats, Indices, Matrix, dense, row_slices
+from ...core.cholesky import inverse_root
+from ...core.design.blocks import weighted_gram
+from .optimum import Optimum
+
+# Shares of the diagonal that are added to a Hessian. The first bounds the inverse along dependent
+# columns, so that its rounding leaves each variance six digits.
+_JITTERS = 1e-10, 1e-6
+
+
+def hessian(optimum: Optimum) -> Floats:
+    """The Hessian of the mean loss."""
+    size = len(optimum.active)
+    total = np.zeros((size, size))
+    for rows in _blocks(optimum, max(BLOCK_BYTES, total.nbytes)):
+        total += _block_hessian(optimum, rows)
+    return total
+
+
+def _block_hessian(optimum: Optimum, rows: slice) -> Floats:
+    columns = optimum.columns(rows)
+    weights = optimum.weights[rows]
+    state = optimum.state[rows]
+    if optimum.n_outputs == 1:
+        return weighted_gram(columns, weights * state[:, 0])
+    # A row's Hessian has −p·p′ between two classes, and p(1 − p) within one.
+    active = optimum.active
+    total = weighted_gram(_times(columns, state[:, active.outputs]), weights)
+    np.negative(total, out=total)
+    for output, own in active.by_output.items():
+        curvatures = state[:, output] * (1 - state[:, output])
+        total[own, own] = weighted_gram(columns[:, own], weights * curvatures)
+    return total
+
+
+def _times(columns: Matrix, factors: Floats) -> Matrix:
+    return columns * factors if isinstance(columns, np.ndarray) else (columns * factors).tocsr()
+
+
+def penalised_inverse(matrix: Floats, ridge: Floats) -> Floats:
+    """The inverse of `matrix` + diag(`ridge`). It overwrites `matrix`."""
+    if len(matrix) == 0:  # LAPACK refuses an empty matrix.
+        return matrix
+    matrix[np.diag_indices(len(matrix))] += ridge
+    root, _ = inverse_root(matrix, _JITTERS)
+    # The product of the root with its transpose comes as an upper triangle.
+    upper, _ = lapack.dlauum(root, overwrite_c=True)
+    np.add(upper, upper.T, out=matrix)
+    np.fill_diagonal(matrix, upper.diagonal())
+    return matrix
+
+
+def variances(optimum: Optimum, inverse: Floats) -> Iterator[tuple[slice | Indices, Floats]]:
+    """Blocks of rows, each with its variances, of shape (rows, outputs, outputs)."""
+    by_output = optimum.active.by_output
+    for rows in _blocks(optimum, BUFFER_BYTES if inverse.nbytes > BLOCK_BYTES else BLOCK_BYTES):
+        columns = optimum.columns(rows)
+        values = dense(columns)
+        found = np.zeros((len(values), optimum.n_outputs, optimum.n_outputs))
+        for first, own in by_output.items():
+            # The matrix is symmetric, so only this output and the later ones are needed.
+            solved = columns[:, own] @ inverse[own, own.start :]
+            solved *= values[:, own.start :]
+            later = [output for output in by_output if output >= first]
+            starts = [by_output[output].start - own.start for output in later]
+            sums = np.add.reduceat(solved, starts, axis=1)
+            found[:, first, later] = sums
+            found[:, later, first] = sums
+        yield rows, found
+
+
+def _blocks(optimum: Optimum, n_bytes: int) -> list[slice]:
+    design = optimum.design
+    return row_slices(design.n_rows, len(optimum.active) + optimum.n_outputs**2, n_bytes)
