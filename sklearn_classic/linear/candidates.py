@@ -1,14 +1,13 @@
 """Fitting many candidates of a linear model together, for a search over k, C and l1_ratio."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain, groupby
-from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Floats, Indices
+from ..core.arrays import Floats
 from ..core.candidates import Fitted, Fold, fits_together
 from ..core.design import Design
 from ..core.threads import single_threaded_blas
@@ -39,7 +38,7 @@ def fit_least_squares(
             design = design_for(first, fold.X, targets.weights)
             options = penalty_options(first, design)
             fingerprint = Fingerprint.of(design, targets.values)
-            left_out = _left_out_function(fold, design, targets.values)
+            pairs = _pair_products(fold, design) if ratios.any() or options.positive else None
             solutions = chain(
                 _ridge_solutions(design, targets.values, ks, ratios, options),
                 _lasso_solutions(design, targets.values, ks, ratios, options),
@@ -52,7 +51,10 @@ def fit_least_squares(
                     model._values if isinstance(model, LeastSquaresRegressor) else model._scores
                 )
                 held_out = partial(predict, fold.X_test)
-                yield Fitted(number, index, model, held_out, partial(left_out, model))
+                left_out = partial(
+                    model._left_out, design, targets.values, fold.sample_weight, pairs
+                )
+                yield Fitted(number, index, model, held_out, left_out)
 
 
 def _ridge_solutions(
@@ -100,27 +102,31 @@ def fit_logistic(
             design = design_for(first, fold.X, labels.weights)
             options = penalty_options(first, design)
             fingerprint = fingerprint_of(design, labels)
-            left_out = _left_out_function(fold, design, labels.codes)
+            pairs = _pair_products(fold, design) if len(labels.classes) == 2 else None
+            quick_gram = pairs.design_gram if pairs else None
             settings = [each._settings(each._given_k(labels), options) for each in candidates]
             ks = np.array([each.k for each in settings], dtype=float)
             for _, path in _paths(ks, ratios):
                 on_path = [settings[index] for index in path]
-                solutions = solve_path(design, labels.codes, len(labels.classes), on_path)
+                solutions = solve_path(
+                    design, labels.codes, len(labels.classes), on_path, quick_gram
+                )
                 for index, solution in zip(path, solutions, strict=True):
                     # A fit that stops short depends on its start, so it is left to `fit`.
                     if solution.result.reason == "tol":
                         model = fold.new_model(candidates[index])
                         model._store(solution, labels, ks[index], options, fingerprint)
                         held_out = partial(model._scores, fold.X_test)
-                        yield Fitted(number, index, model, held_out, partial(left_out, model))
+                        left_out = partial(
+                            model._left_out, design, labels.codes, fold.sample_weight, pairs
+                        )
+                        yield Fitted(number, index, model, held_out, left_out)
 
 
-def _left_out_function(
-    fold: Fold, design: Design, targets: Floats | Indices
-) -> Callable[[Any], Floats]:
-    """The leave-one-out scores of any model of this fold. They cost nothing until asked for."""
-    pairs = cache(partial(PairProducts.of, design))
-    return lambda model: model._left_out(design, targets, fold.sample_weight, pairs())
+def _pair_products(fold: Fold, design: Design) -> PairProducts | None:
+    """Only for a fold of all the rows, as under leave-one-out, where each fit needs its Hessian."""
+    has_all_rows = fold.X_test.shape[0] == 0
+    return PairProducts.of(design) if has_all_rows else None
 
 
 def _paths(ks: Floats, ratios: Floats) -> Iterator[tuple[float, list[int]]]:

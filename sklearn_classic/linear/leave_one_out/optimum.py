@@ -85,7 +85,14 @@ class Optimum:
 
     def columns(self, rows: slice | Indices) -> Matrix:
         """These rows, with a column for each active coefficient."""
+        if self.design.is_sparse and self.n_outputs == 1:
+            return self._sparse_columns[rows]
         return term_values(self.design, rows, self.active.terms)
+
+    @cached_property
+    def _sparse_columns(self) -> Matrix:
+        """Kept, since choosing sparse columns is slow. For one output they are no larger than X."""
+        return term_values(self.design, slice(None), self.active.terms)
 
 
 def term_values(design: Design, rows: slice | Indices, terms: Indices) -> Matrix:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from ...core.arrays import BUFFER_BYTES, Floats, Indices, Matrix
 from ...core.design import Design
+from ...core.design.blocks import Scaling
 from ..factorization.limits import MAX_TERMS
 from .optimum import term_values
 
@@ -24,7 +25,7 @@ class PairProducts:
     """`products` has a row for each row, and xᵢ·xⱼ in its column i·width + j, for terms i ≤ j."""
 
     products: Matrix
-    width: int
+    scaling: Scaling
 
     @classmethod
     def of(cls, design: Design) -> Self | None:
@@ -51,15 +52,30 @@ class PairProducts:
             data[places] = numbers.take(left, axis=1) * numbers.take(right, axis=1)
             indices[places] = terms.take(left, axis=1) * design.width + terms.take(right, axis=1)
         shape = design.n_rows, design.width**2
-        return cls(sparse.csr_array((data, indices, starts.astype(np.int32)), shape), design.width)
+        return cls(
+            sparse.csr_array((data, indices, starts.astype(np.int32)), shape), design.scaling
+        )
 
     def gram(self, weights: Floats, terms: Indices) -> Floats:
         """XᵀWX, on these terms."""
-        upper = (weights @ self.products).reshape(self.width, self.width)[np.ix_(terms, terms)]
+        upper = (weights @ self.products).reshape(self.scaling.width, -1)[np.ix_(terms, terms)]
         return upper + np.triu(upper, 1).T
+
+    def design_gram(self, weights: Floats) -> Floats:
+        """`Design.gram`: the same on all the terms, centred and scaled."""
+        scaling = self.scaling
+        gram = self.gram(weights, np.arange(scaling.width))
+        offsets = np.where(scaling.far, 0, scaling.center)
+        # Standardise the rows, and then the columns.
+        for _ in range(2):
+            slopes = gram[int(scaling.intercept) :]
+            slopes -= np.outer(offsets, gram[0])
+            slopes /= scaling.scale[:, None]
+            gram = gram.T
+        return gram
 
     def quadratic_forms(self, matrix: Floats, terms: Indices) -> Floats:
         """xᵀMx for each row, where M is a symmetric matrix on these terms."""
-        doubled = np.zeros((self.width, self.width))
+        doubled = np.zeros((self.scaling.width,) * 2)
         doubled[np.ix_(terms, terms)] = 2 * matrix - np.diag(matrix.diagonal())
         return self.products @ doubled.ravel()

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import lapack
 
-from ...core.arrays import BLOCK_BYTES, BUFFER_BYTES, Floats, Indices, Matrix, dense, row_slices
+from ...core.arrays import (
+    BLOCK_BYTES,
+    BUFFER_BYTES,
+    TILE_BYTES,
+    Floats,
+    Indices,
+    Matrix,
+    dense,
+    row_slices,
+)
 from ...core.cholesky import inverse_root
 from ...core.design.blocks import weighted_gram
 from .optimum import Optimum
@@ -13,13 +22,15 @@ from .optimum import Optimum
 # Shares of the diagonal that are added to a Hessian. The first bounds the inverse along dependent
 # columns, so that its rounding leaves each variance six digits.
 _JITTERS = 1e-10, 1e-6
+# Even at the most active coefficients this holds some hundreds of rows, which keeps BLAS busy.
+_LARGEST_BLOCK = 4 * BUFFER_BYTES
 
 
 def hessian(optimum: Optimum) -> Floats:
     """The Hessian of the mean loss."""
     size = len(optimum.active)
     total = np.zeros((size, size))
-    for rows in _blocks(optimum, max(BLOCK_BYTES, total.nbytes)):
+    for rows in _blocks(optimum):
         total += _block_hessian(optimum, rows)
     return total
 
@@ -60,7 +71,7 @@ def penalised_inverse(matrix: Floats, ridge: Floats) -> Floats:
 def variances(optimum: Optimum, inverse: Floats) -> Iterator[tuple[slice | Indices, Floats]]:
     """Blocks of rows, each with its variances, of shape (rows, outputs, outputs)."""
     by_output = optimum.active.by_output
-    for rows in _blocks(optimum, BUFFER_BYTES if inverse.nbytes > BLOCK_BYTES else BLOCK_BYTES):
+    for rows in _blocks(optimum):
         columns = optimum.columns(rows)
         values = dense(columns)
         found = np.zeros((len(values), optimum.n_outputs, optimum.n_outputs))
@@ -76,6 +87,10 @@ def variances(optimum: Optimum, inverse: Floats) -> Iterator[tuple[slice | Indic
         yield rows, found
 
 
-def _blocks(optimum: Optimum, n_bytes: int) -> list[slice]:
+def _blocks(optimum: Optimum) -> list[slice]:
+    """Rows that stay in cache, unless they would be too few to repay a pass over the Hessian."""
     design = optimum.design
+    least = BLOCK_BYTES if design.is_sparse else TILE_BYTES
+    hessian_bytes = 8 * len(optimum.active) ** 2
+    n_bytes = min(max(least, hessian_bytes), _LARGEST_BLOCK)
     return row_slices(design.n_rows, len(optimum.active) + optimum.n_outputs**2, n_bytes)

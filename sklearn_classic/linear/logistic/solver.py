@@ -11,7 +11,7 @@ There is none where unpenalised columns separate the classes. Every fit takes th
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,15 +57,24 @@ def maximum_likelihood(job: Job) -> Solution | Separation:
 
 
 def solve_path(
-    design: Design, codes: Indices, n_classes: int, path: Iterable[Settings]
+    design: Design,
+    codes: Indices,
+    n_classes: int,
+    path: Iterable[Settings],
+    quick_gram: Callable[[Floats], Floats] | None = None,
 ) -> Iterator[Solution]:
-    """The solution for each of `path`, in order of falling k > 0, started from those before it."""
+    """The solution for each of `path`, in order of falling k > 0, started from those before it.
+
+    For two classes, `quick_gram` is a `design.gram` fast enough to give each start its Hessian.
+    """
     optima: dict[float, Floats] = {}
     information = None
     for settings in path:
         log_k = math.log(settings.k)
         start = extrapolated(optima, log_k) if optima else None
         job = Job.of(design, codes, n_classes, settings)
+        if quick_gram and start is not None and not settings.has_exact_zeros:
+            information = quick_gram(job.objective.weights * job.objective.by_row(start, "state"))
         solution = solve(replace(job, start=start, information=information))
         yield solution
 
