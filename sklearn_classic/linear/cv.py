@@ -212,10 +212,11 @@ class LeastSquaresRegressorCV(_LinearCV, LeastSquaresRegressor):
         best, at the best one's `l1_ratio`.
     store_path : bool, default=False
         Also fit every k to all rows, at the chosen `l1_ratio`.
-    cv : int, splitter or iterable, default=None
-        The folds, as in ``GridSearchCV``. None leaves out one observation at a time; or one
-        group, if `fit` is given groups; or else a fifth of the rows, if `l1_ratio` is above 0
-        or `positive` is set.
+    cv : int, "loo", splitter or iterable, default=None
+        The folds, as in ``GridSearchCV``. None leaves out one observation at a time, at the same
+        k; or one group, if `fit` is given groups; or else a fifth of the rows, if `l1_ratio` is
+        above 0 or `positive` is set. ``"loo"`` fits each k once, to all rows, and scores what
+        `leave_one_out_predict` gives, for the lasso too. That keeps the total penalty, not k.
     scoring : str or callable, default=None
         The score to maximise, as in ``GridSearchCV``. None is minus the mean squared error. Under
         leave-one-out a scorer is called once, with a model whose `predict` gives every row's
@@ -342,11 +343,13 @@ class LogisticClassifierCV(_LinearCV, LogisticClassifier):
         best, at the best one's `l1_ratio`.
     store_path : bool, default=False
         Also fit every k to all rows, at the chosen `l1_ratio`.
-    cv : int, splitter or iterable, default=5
-        The folds, as in ``GridSearchCV``. A number gives stratified ones, not shuffled.
+    cv : int, "loo", splitter or iterable, default=5
+        The folds, as in ``GridSearchCV``. A number gives stratified ones, not shuffled. ``"loo"``
+        fits each k once, to all rows, and scores what `leave_one_out_predict` gives.
     scoring : str or callable, default=None
         The score to maximise, as in ``GridSearchCV``. None is minus the mean log-loss, weighted as
-        in the fit: by `class_weight` too.
+        in the fit: by `class_weight` too. Under ``cv="loo"`` a scorer is called once, with a model
+        that gives every row's held-out prediction.
     fit_intercept, class_weight, tol, max_iter, verbose
         As in `LogisticClassifier`.
     n_jobs : int, default=None
@@ -363,7 +366,8 @@ class LogisticClassifierCV(_LinearCV, LogisticClassifier):
         Only with `store_path`: the values of k, the largest first, and the `coef_` of each.
     cv_results_ : dict of arrays
         ``params``, ``param_k``, ``split0_test_score`` and so on, ``mean_test_score``,
-        ``std_test_score`` and ``rank_test_score``.
+        ``std_test_score`` and ``rank_test_score``. Leave-one-out has no splits, and has the
+        standard error ``sem_test_score`` if the score is a mean over rows.
     converged_ : bool
         Whether every fit, of the search too, reached `tol`.
     classes_, coef_, intercept_, n_iter_, ...

@@ -38,9 +38,9 @@ class Active:
         scaling = design.scaling
         options = record.options
         ridge = on_slopes(scaling, 2 * record.k * (1 - record.l1_ratio) * options.l2)
-        has_l1 = record.k * record.l1_ratio * options.l1 > 0
-        has_kink = on_slopes(scaling, has_l1 | options.positive) > 0
-        is_constant = on_slopes(scaling, scaling.constant) > 0
+        has_l1 = on_slopes(scaling, record.k * record.l1_ratio * options.l1) > 0
+        has_kink = has_l1 | (on_slopes(scaling, options.positive) > 0)
+        is_constant = on_slopes(scaling, scaling.constant.astype(float)) > 0
         values = np.array([on_slopes(scaling, slopes) for slopes in coef])
         outputs, terms = np.nonzero(~is_constant & (~has_kink | (values != 0)))
         return cls(terms, outputs, values[outputs, terms], ridge[terms], has_kink[terms])

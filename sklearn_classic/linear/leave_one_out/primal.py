@@ -32,7 +32,22 @@ def hessian(optimum: Optimum) -> Floats:
     total = np.zeros((size, size))
     for rows in _blocks(optimum):
         total += _block_hessian(optimum, rows)
+    if optimum.n_outputs > 1:
+        _curve_common_shifts(total, optimum)
     return total
+
+
+def _curve_common_shifts(hessian: Floats, optimum: Optimum) -> None:
+    """Give the Hessian some curvature along a term's coefficients for all classes at once.
+
+    The loss is flat that way, so no step goes there, and the inverse would only lose digits to it.
+    """
+    active = optimum.active
+    smooth = np.flatnonzero(~active.has_kink)
+    # A term with no kink is active for every class. Each row of this is one term's coefficients.
+    by_term = smooth.reshape(optimum.n_outputs, -1).T
+    curvatures = hessian.diagonal()[by_term].mean(axis=1) / optimum.n_outputs
+    hessian[by_term[:, :, None], by_term[:, None, :]] += curvatures[:, None, None]
 
 
 def _block_hessian(optimum: Optimum, rows: slice) -> Floats:
