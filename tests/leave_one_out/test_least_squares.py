@@ -78,10 +78,20 @@ def test_a_ridge_is_exact(name, k, intercept, weights):
     assert_exact(model, TABLES[name], np.c_[Y, Y**2], weights, rows=[0, 1, 2, 3, 5, 6])
 
 
-@pytest.mark.parametrize("name", ["plain", "rare levels", "wide"])
+@pytest.mark.parametrize("name", ["plain", "rare levels"])
 def test_a_ridge_with_factors_is_exact(name):
     factors = np.arange(TABLES[name].shape[1]) % 4 * 1.5
     assert_exact(LeastSquaresRegressor(0.1, penalty_factor=factors), TABLES[name], Y, WEIGHTS)
+
+
+def test_a_wide_ridge_with_unpenalised_columns_solves_the_normal_equations():
+    rows = TABLES["wide"]
+    factors = np.arange(40) % 4 * 1.5
+    model = LeastSquaresRegressor(0.1, penalty_factor=factors).fit(rows, Y)
+    Z = np.c_[np.ones(20), rows]
+    hat = Z @ np.linalg.solve(Z.T @ Z + np.diag(0.1 * 20 * np.r_[0, factors]), Z.T)
+    expected = Y - (Y - hat @ Y) / (1 - hat.diagonal())
+    assert_allclose(leave_one_out_predict(model, rows, Y), expected, rtol=1e-7, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["rare levels", "sparse", "wide"])

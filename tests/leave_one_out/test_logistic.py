@@ -93,6 +93,22 @@ def test_a_far_row_on_its_own_side_changes_no_other():
     assert_allclose(left_out(model.fit(far, y), far, y)[:-1], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("own_class", [0, 1, 2])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_far_row_among_three_classes(own_class, l1_ratio):
+    rows, y = table(n_classes=3)
+    rows[-1, 0] = 9999999999
+    y[-1] = own_class
+    assert error(LogisticClassifier(C=10, l1_ratio=l1_ratio), rows, y, rows=ROWS[:5]) < 0.25
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_far_row_on_the_wrong_side_is_scored_by_the_others(l1_ratio):
+    rows = X.copy()
+    rows[0, 0] = 9999999999
+    assert error(LogisticClassifier(C=10, l1_ratio=l1_ratio), rows, Y, rows=[0]) < 0.25
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(

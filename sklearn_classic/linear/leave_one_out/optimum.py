@@ -22,15 +22,15 @@ from .record import FitRecord
 class Active:
     """The active coefficients, in order of their outputs. Each array has an entry for each.
 
-    `ridge` is the penalty's second derivative. One that `has_kink` at 0 is under an L1 penalty or
-    a bound.
+    `ridge` is the penalty's second derivative. `kinks` is the jump in its slope at 0: twice the
+    weight of an L1 penalty, or infinity under a bound.
     """
 
     terms: Indices
     outputs: Indices
     values: Floats
     ridge: Floats
-    has_kink: Mask
+    kinks: Floats
 
     @classmethod
     def of(cls, design: Design, record: FitRecord, coef: Floats) -> Self:
@@ -38,15 +38,19 @@ class Active:
         scaling = design.scaling
         options = record.options
         ridge = on_slopes(scaling, 2 * record.k * (1 - record.l1_ratio) * options.l2)
-        has_l1 = on_slopes(scaling, record.k * record.l1_ratio * options.l1) > 0
-        has_kink = has_l1 | (on_slopes(scaling, options.positive) > 0)
+        l1 = 2 * record.k * record.l1_ratio * options.l1
+        kinks = on_slopes(scaling, np.inf if options.positive else 2 * l1)
         is_constant = on_slopes(scaling, scaling.constant.astype(float)) > 0
         values = np.array([on_slopes(scaling, slopes) for slopes in coef])
-        outputs, terms = np.nonzero(~is_constant & (~has_kink | (values != 0)))
-        return cls(terms, outputs, values[outputs, terms], ridge[terms], has_kink[terms])
+        outputs, terms = np.nonzero(~is_constant & ((kinks == 0) | (values != 0)))
+        return cls(terms, outputs, values[outputs, terms], ridge[terms], kinks[terms])
 
     def __len__(self) -> int:
         return len(self.terms)
+
+    @property
+    def has_kink(self) -> Mask:
+        return self.kinks > 0
 
     @cached_property
     def by_output(self) -> dict[int, slice]:
@@ -76,12 +80,24 @@ class Optimum:
     def weights(self) -> Floats:
         return self.design.weights / self.design.total_weight
 
+    @cached_property
+    def curvatures(self) -> Floats:
+        """The diagonal of each row's Hessian. With several classes that is p(1 − p)."""
+        if self.n_outputs == 1:
+            return self.state
+        # For the likeliest class 1 − p would cancel, so the other probabilities are summed.
+        likeliest = self.state.argmax(axis=1, keepdims=True)
+        is_other = np.arange(self.n_outputs) != likeliest
+        others = self.state.sum(axis=1, keepdims=True, where=is_other)
+        return self.state * np.where(is_other, 1 - self.state, others)
+
     def row_hessians(self, rows: slice | Indices) -> Floats:
         """The Hessians of these rows' losses, of shape (rows, outputs, outputs)."""
-        state = self.state[rows][:, :, None]
-        if self.n_outputs == 1:
-            return state
-        return state * (np.eye(self.n_outputs) - state.swapaxes(1, 2))
+        state = self.state[rows]
+        hessians = -state[:, :, None] * state[:, None, :]
+        outputs = np.arange(self.n_outputs)
+        hessians[:, outputs, outputs] = self.curvatures[rows]
+        return hessians
 
     def columns(self, rows: slice | Indices) -> Matrix:
         """These rows, with a column for each active coefficient."""

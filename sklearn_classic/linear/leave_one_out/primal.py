@@ -61,7 +61,7 @@ def _block_hessian(optimum: Optimum, rows: slice) -> Floats:
     total = weighted_gram(_times(columns, state[:, active.outputs]), weights)
     np.negative(total, out=total)
     for output, own in active.by_output.items():
-        curvatures = state[:, output] * (1 - state[:, output])
+        curvatures = optimum.curvatures[rows, output]
         total[own, own] = weighted_gram(columns[:, own], weights * curvatures)
     return total
 

@@ -35,7 +35,7 @@ def move_with_zeros(optimum: Optimum, inverse: Floats, row: int, share: float) -
     response = solved + solved @ (gain @ (to_scores @ solved))
     step = response @ (share * optimum.gradients[row])
 
-    is_open = active.has_kink.copy()
+    is_open = active.has_kink
     eliminated = np.empty((len(active), 0))
     for _ in range(_MOST_FIXED):
         # 2. Find the coefficient that the step takes to 0 first.
@@ -46,9 +46,11 @@ def move_with_zeros(optimum: Optimum, inverse: Floats, row: int, share: float) -
 
         # 3. Fix it there, by one step of Cholesky's elimination on the inverse.
         column = inverse[first] + solved @ (gain @ solved[first]) - eliminated @ eliminated[first]
-        if not column[first] > 0:
+        beyond = step[first] + active.values[first]
+        if not abs(beyond) < column[first] * active.kinks[first]:
+            # The other rows pull it through 0, harder than the penalty holds it there.
             return None
-        step -= column * (step[first] + active.values[first]) / column[first]
+        step -= column * beyond / column[first]
         response -= np.outer(column, response[first]) / column[first]
         eliminated = np.column_stack([eliminated, column / np.sqrt(column[first])])
         is_open[first] = False
