@@ -228,6 +228,12 @@ def test_what_cannot_be_served_is_refused_by_its_cause(params, y, offset, cause)
         left_out(model, X, y)
 
 
+def test_a_fit_to_a_dask_array_is_refused():
+    lazy = pytest.importorskip("dask.array").from_array(X, chunks=(60, -1))
+    with pytest.raises(ValueError, match="fitted to a Dask collection"):
+        left_out(LogisticClassifier(C=1).fit(lazy, Y), X, Y)
+
+
 @pytest.mark.parametrize(("shape", "what"), [((30, 9), "coefficients"), ((9, 30), "rows")])
 def test_too_large_a_matrix_is_refused(shape, what, monkeypatch):
     monkeypatch.setattr(protocol, "MOST_ACTIVE", 8)

@@ -115,15 +115,20 @@ def term_values(design: Design, rows: slice | Indices, terms: Indices) -> Matrix
     """Rows of [1, X], in float64. Only columns far from 0 are centred, so sparse rows stay so."""
     scaling = design.scaling
     X = design.rows.X[rows]
+    shift = scaling.center * scaling.far
+    if design.is_sparse:
+        return sparse_terms(X, shift, scaling.intercept)[:, terms]
     columns = terms - int(scaling.intercept)
-    is_intercept = columns < 0
-    if not design.is_sparse:
-        values = X.take(columns, axis=1).astype(np.float64, copy=False)
-        if scaling.far.any():
-            values -= (scaling.center * scaling.far)[columns]
-        values[:, is_intercept] = 1
-        return values
-    parts = [shifted(X, scaling.center * scaling.far)]
-    if scaling.intercept:
+    values = X.take(columns, axis=1).astype(np.float64, copy=False)
+    if shift.any():
+        values -= shift[columns]
+    values[:, columns < 0] = 1
+    return values
+
+
+def sparse_terms(X: Matrix, shift: Floats, intercept: bool) -> Matrix:
+    """X − shift, after a column of ones for any intercept."""
+    parts = [shifted(X, shift)]
+    if intercept:
         parts.insert(0, sparse.csr_array(np.ones((X.shape[0], 1))))
-    return sparse.hstack(parts, format="csr")[:, terms]
+    return sparse.hstack(parts, format="csr")

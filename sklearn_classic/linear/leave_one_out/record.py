@@ -69,13 +69,16 @@ def _units(moments: Moments, is_centred: bool) -> Floats:
 
 @dataclass(frozen=True)
 class FitRecord:
-    """The objective of the fit that was made, whatever `set_params` does afterwards."""
+    """The objective of the fit that was made, whatever `set_params` does afterwards.
+
+    A logistic fit to a Dask collection has no `fingerprint`.
+    """
 
     k: float
     l1_ratio: float
     options: PenaltyOptions
     intercept: bool
-    fingerprint: Fingerprint
+    fingerprint: Fingerprint | None
 
     @classmethod
     def from_state(cls, state: dict[str, Any] | None) -> Self:
@@ -86,9 +89,11 @@ class FitRecord:
                 "predictions. Fit it again."
             )
         fingerprint = state["fingerprint"]
+        if fingerprint is not None:
+            fingerprint = Fingerprint(Moments(**fingerprint["targets"]), fingerprint["sums"])
         records: dict[str, Any] = {
             "options": PenaltyOptions(**state["options"]),
-            "fingerprint": Fingerprint(Moments(**fingerprint["targets"]), fingerprint["sums"]),
+            "fingerprint": fingerprint,
         }
         return cls(**state | records)
 
@@ -97,5 +102,10 @@ class FitRecord:
         return self.options.positive or (self.k > 0 and self.l1_ratio > 0)
 
     def require_same(self, fingerprint: Fingerprint) -> None:
+        if self.fingerprint is None:
+            raise ValueError(
+                "This model was fitted to a Dask collection, so it cannot tell its training rows "
+                "from others. For leave-one-out, fit it to the rows in memory."
+            )
         if not self.fingerprint.matches(fingerprint):
             raise other_rows_error("Leave-one-out")

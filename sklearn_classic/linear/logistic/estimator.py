@@ -238,7 +238,8 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
             design = design_for(self, X, labels.weights)
             options = penalty_options(self, design)
             job_at = partial(self._job, design, labels, offset, bar.update)
-            fingerprint = fingerprint_of(design, labels)
+            # On Dask it would cost a pass, for a leave-one-out that needs the rows in memory.
+            fingerprint = None if design.is_lazy else fingerprint_of(design, labels)
 
             # 1. A penalty that was given is used, even if it is 0.
             if self.k is not None or self.C is not None:
@@ -310,7 +311,7 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         labels: Labels,
         k: float,
         options: PenaltyOptions,
-        fingerprint: Fingerprint,
+        fingerprint: Fingerprint | None,
         divisors: Floats | None = None,
     ) -> None:
         """Set every fitted attribute, and give every warning. A chosen k comes with `divisors`."""
