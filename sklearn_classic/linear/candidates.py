@@ -17,7 +17,9 @@ from .least_squares.estimators import LeastSquaresClassifier, LeastSquaresRegres
 from .least_squares.lasso import Lasso
 from .least_squares.ridge_path import bases
 from .least_squares.solver import Solution, can_factor, solve
-from .logistic.estimator import LogisticClassifier
+from .leave_one_out.pair_products import PairProducts
+from .leave_one_out.record import Fingerprint
+from .logistic.estimator import LogisticClassifier, fingerprint_of
 from .logistic.solver import solve_path
 from .newton.penalty import PenaltyOptions
 
@@ -35,18 +37,24 @@ def fit_least_squares(
         with single_threaded_blas():
             design = design_for(first, fold.X, targets.weights)
             options = penalty_options(first, design)
+            fingerprint = Fingerprint.of(design, targets.values)
+            pairs = _pair_products(fold, design) if ratios.any() or options.positive else None
             solutions = chain(
                 _ridge_solutions(design, targets.values, ks, ratios, options),
                 _lasso_solutions(design, targets.values, ks, ratios, options),
             )
             for index, solution in solutions:
                 model = fold.new_model(candidates[index])
-                model._store(solution, ks[index])
+                model._store(solution, ks[index], options, fingerprint)
                 model._finish(targets)
                 predict = (
                     model._values if isinstance(model, LeastSquaresRegressor) else model._scores
                 )
-                yield Fitted(number, index, model, partial(predict, fold.X_test))
+                held_out = partial(predict, fold.X_test)
+                left_out = partial(
+                    model._left_out, design, targets.values, fold.sample_weight, pairs
+                )
+                yield Fitted(number, index, model, held_out, left_out)
 
 
 def _ridge_solutions(
@@ -93,17 +101,32 @@ def fit_logistic(
         with single_threaded_blas():
             design = design_for(first, fold.X, labels.weights)
             options = penalty_options(first, design)
+            fingerprint = fingerprint_of(design, labels)
+            pairs = _pair_products(fold, design) if len(labels.classes) == 2 else None
+            quick_gram = pairs.design_gram if pairs else None
             settings = [each._settings(each._given_k(labels), options) for each in candidates]
             ks = np.array([each.k for each in settings], dtype=float)
             for _, path in _paths(ks, ratios):
                 on_path = [settings[index] for index in path]
-                solutions = solve_path(design, labels.codes, len(labels.classes), on_path)
+                solutions = solve_path(
+                    design, labels.codes, len(labels.classes), on_path, quick_gram
+                )
                 for index, solution in zip(path, solutions, strict=True):
                     # A fit that stops short depends on its start, so it is left to `fit`.
                     if solution.result.reason == "tol":
                         model = fold.new_model(candidates[index])
-                        model._store(solution, labels, ks[index])
-                        yield Fitted(number, index, model, partial(model._scores, fold.X_test))
+                        model._store(solution, labels, ks[index], options, fingerprint)
+                        held_out = partial(model._scores, fold.X_test)
+                        left_out = partial(
+                            model._left_out, design, labels.codes, fold.sample_weight, pairs
+                        )
+                        yield Fitted(number, index, model, held_out, left_out)
+
+
+def _pair_products(fold: Fold, design: Design) -> PairProducts | None:
+    """Only for a fold of all the rows, as under leave-one-out, where each fit needs its Hessian."""
+    has_all_rows = fold.X_test.shape[0] == 0
+    return PairProducts.of(design) if has_all_rows else None
 
 
 def _paths(ks: Floats, ratios: Floats) -> Iterator[tuple[float, list[int]]]:

@@ -11,7 +11,7 @@ There is none where unpenalised columns separate the classes. Every fit takes th
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,7 +45,9 @@ def solve(job: Job) -> Solution:
     If a few rows are very far from the rest, the solution's design has a scaling of its own.
     """
     outcome = _attempt(job, will_retry=True)
-    return _retry(job, outcome) if isinstance(outcome, _NoMinimum) else outcome
+    if isinstance(outcome, _NoMinimum):
+        return replace(_retry(job, outcome), has_weak_ridge=True)
+    return outcome
 
 
 def maximum_likelihood(job: Job) -> Solution | Separation:
@@ -55,15 +57,24 @@ def maximum_likelihood(job: Job) -> Solution | Separation:
 
 
 def solve_path(
-    design: Design, codes: Indices, n_classes: int, path: Iterable[Settings]
+    design: Design,
+    codes: Indices,
+    n_classes: int,
+    path: Iterable[Settings],
+    quick_gram: Callable[[Floats], Floats] | None = None,
 ) -> Iterator[Solution]:
-    """The solution for each of `path`, in order of falling k > 0, started from those before it."""
+    """The solution for each of `path`, in order of falling k > 0, started from those before it.
+
+    For two classes, `quick_gram` is a `design.gram` fast enough to give each start its Hessian.
+    """
     optima: dict[float, Floats] = {}
     information = None
     for settings in path:
         log_k = math.log(settings.k)
         start = extrapolated(optima, log_k) if optima else None
         job = Job.of(design, codes, n_classes, settings)
+        if quick_gram and start is not None and not settings.has_exact_zeros:
+            information = quick_gram(job.objective.weights * job.objective.by_row(start, "state"))
         solution = solve(replace(job, start=start, information=information))
         yield solution
 
