@@ -126,7 +126,9 @@ def leave_one_out_against_refits() -> Rows:
         (SoftMarginSVM(), "sms_spam", 4000),
         (SVMRegressor(), "abalone", 4000),
     ]
-    rows = [["model", "table", "the fit's distance", "ours over it", "a fit's time", "ours over it"]]
+    rows = [
+        ["model", "table", "the fit's distance", "ours over it", "a fit's time", "ours over it"]
+    ]
     for model, name, n_rows in fits:
         (X, y), _ = split(name, n_rows)
         model = clone(model).fit(X, y)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn import datasets
 from sklearn.calibration import CalibratedClassifierCV, CalibrationDisplay
 from sklearn.frozen import FrozenEstimator
@@ -109,10 +110,12 @@ def _training_curves() -> TrainingCurveDisplay:
 
 
 def _reliability() -> CalibrationDisplay:
-    X, y = datasets.make_classification(6000, class_sep=0.4, random_state=0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 10))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=len(X)) > 0
     train = X[:1000], y[:1000]
     test = X[1000:], y[1000:]
-    left_out = CalibratedClassifierLOO(SoftMarginSVM(kernel="rbf", C=1)).fit(*train)
+    left_out = CalibratedClassifierLOO(SoftMarginSVM(kernel="rbf", C=5)).fit(*train)
     in_sample = CalibratedClassifierCV(FrozenEstimator(left_out.estimator_)).fit(*train)
     bins = {"n_bins": 10, "strategy": "quantile"}
     display = CalibrationDisplay.from_estimator(left_out, *test, name="leave-one-out", **bins)
