@@ -202,7 +202,8 @@ def test_many_free_vectors_on_few_columns_need_only_the_hessian(container, monke
 
 
 @pytest.mark.parametrize("model", [SoftMarginSVM(kernel="rbf"), SVMRegressor(kernel="rbf")])
-def test_many_rows_agree_though_few_paths_are_followed(model):
+def test_many_rows_agree_though_few_paths_are_followed(model, monkeypatch):
+    monkeypatch.setattr(moves, "_FIXED_BUDGET", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 6))
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(0, 0.5, len(X))

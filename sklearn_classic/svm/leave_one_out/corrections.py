@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import TILE_BYTES, Floats, Indices, row_slices
+from .spaces import FeatureSpace
 from .tableau import Tableau
 
 # The rows that are trusted may have this much doubt beside their moves, in all. Their error is then
 # about a quarter of it.
-_MOST_DOUBT = 0.6
+_MOST_DOUBT = 0.5
 # With fewer free vectors than this, a single change of role matters, and no row is trusted.
 _FEWEST_FREE = 5
 # The width of the margin, in units of the scores. Whatever a score moves beyond that is in doubt.
@@ -40,7 +41,7 @@ def corrected(tableau: Tableau, variables: Indices, changes: Floats, moves: Floa
         new_moves = np.where(sizes > 0, factors * moves, 0)
 
     doubts = np.maximum(longer + shorter, sizes - _MARGIN * tableau.optimum.score_unit)
-    return Estimates(new_moves, _most_doubtful(doubts, sizes, tableau.n_free))
+    return Estimates(new_moves, _most_doubtful(doubts, sizes, tableau))
 
 
 def _sums(tableau: Tableau, variables: Indices, changes: Floats) -> Floats:
@@ -64,10 +65,13 @@ def _sums(tableau: Tableau, variables: Indices, changes: Floats) -> Floats:
     return np.array([part.sum(axis=1) for part in np.hsplit(np.abs(excess), [tableau.n_free])])
 
 
-def _most_doubtful(doubts: Floats, sizes: Floats, n_free: int) -> Indices:
+def _most_doubtful(doubts: Floats, sizes: Floats, tableau: Tableau) -> Indices:
     """The fewest rows without which the others can be trusted."""
     order = np.argsort(doubts)
-    if n_free < _FEWEST_FREE:
+    space = tableau.system.space
+    # Free vectors that span all the features fix the model, and only a change of role can move it.
+    is_rigid = isinstance(space, FeatureSpace) and tableau.n_free > space.n_features
+    if is_rigid or tableau.n_free < _FEWEST_FREE:
         return order[::-1]
     can_be_trusted = doubts[order].cumsum() <= _MOST_DOUBT * sizes[order].cumsum()
     n_trusted = np.flatnonzero(can_be_trusted).max(initial=-1) + 1

@@ -66,7 +66,7 @@ def spans_from_features(space: FeatureSpace, optimum: Optimum, curvatures: Float
 
 def _by_row(rows: Indices, curvatures: Floats) -> tuple[Indices, Floats]:
     """The rows of X that have any curvature, and its sum over each one's variables."""
-    sums = np.bincount(rows, curvatures)
+    sums = np.bincount(rows, curvatures).astype(np.float64)
     curved = np.flatnonzero(sums)
     return curved, sums[curved]
 

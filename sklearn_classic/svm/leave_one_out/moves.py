@@ -21,18 +21,23 @@ from .spaces import FeatureSpace, Space, space_of
 from .spans import FreeSystem, spans_from_kernel
 from .tableau import Tableau
 
-# A path on a tableau of w variables takes w² units of work. This many take under a tenth of a
-# second, which is spent where the spans are roughest: on explicit features, and in a small problem.
+# A path on a tableau of w variables takes w² units of work. Each problem may spend this many, which
+# take under a tenth of a second.
 _FIXED_BUDGET = 1e7
+# A search reads only the mean over the rows, in which the errors of a kernel's spans cancel. So it
+# spends that only on a problem of this many variables or fewer.
 _FEW_VARIABLES = 900
-# Otherwise the budget is a fraction of a fit, which reads each support vector's row of K.
+# Beside that comes a fraction of a kernel fit, which reads each support vector's row of K.
 _BUDGET_FOR_EACH_KERNEL_VALUE = 0.5
-# The hinge is smoothed only on this many features or fewer, as the Hessian costs their square.
+# The hinge is smoothed only on this many features or fewer, as the Hessian costs their square. It
+# needs this many support vectors for each free one, and this share of them in doubt.
 _MOST_SMOOTHED = 2000
-# A path meets about 3·√m variables, where m are free. The first tableau has a few times as many near
-# ones, and each further tableau a multiple of that.
+_SUPPORT_FOR_EACH_FREE = 3
+_SHARE_IN_DOUBT = 0.05
+# A path meets about 3·√m variables, where m are free. The first tableau has a few times as many
+# near ones, and each further tableau a multiple of that.
 _FEWEST_NEAR = 30
-_NEAR_FOR_EACH_ROOT = 8
+_NEAR_FOR_EACH_ROOT = 12
 _GROWTH = 4
 # Other rows' scores seldom move half as far as the row's own does.
 _OWN_OVER_OTHERS = 2.0
@@ -54,7 +59,7 @@ def suits_features(training: TrainingSet, n_free: int) -> bool:
     return n_features > 0 and n_free > max(_MANY_FREE, _FREE_FOR_EACH_FEATURE * n_features)
 
 
-def score_moves(training: TrainingSet, optimum: Optimum, cases: LeftOut) -> Floats:
+def score_moves(training: TrainingSet, optimum: Optimum, cases: LeftOut, in_search: bool) -> Floats:
     """The change of f at each case's row."""
     space = space_of(training, optimum)
     n_free = len(optimum.free)
@@ -78,7 +83,7 @@ def score_moves(training: TrainingSet, optimum: Optimum, cases: LeftOut) -> Floa
     doubtful = moving[estimates.doubtful]
 
     # 3. Follow the paths of the doubtful ones.
-    budget = _budget(space, optimum)
+    budget = _budget(space, optimum, in_search)
     if isinstance(space, FeatureSpace) and _suits_smoothing(space, tableau, len(doubtful), budget):
         return _moves_by_hessian(space, optimum, cases, smoothed_curvatures(optimum))
     while len(doubtful := doubtful[: _n_affordable(tableau, budget)]):
@@ -96,7 +101,7 @@ def _changes(optimum: Optimum, cases: LeftOut, spans: Floats) -> Floats:
     variables, kept = cases
     beta = optimum.beta[variables]
     diagonal = optimum.diagonal[variables]
-    if diagonal.any():  # D grows to D / kept, and the residual stays 0.
+    if not optimum.is_hinge:  # D grows to D / kept, and the residual stays 0.
         return -beta * diagonal * (1 - kept) / (diagonal + kept * spans)
     return beta.clip(kept * optimum.lower[variables], kept * optimum.upper[variables]) - beta
 
@@ -108,11 +113,14 @@ def _moves_by_hessian(
     return spans * _changes(optimum, cases, spans)
 
 
-def _budget(space: Space, optimum: Optimum) -> float:
+def _budget(space: Space, optimum: Optimum, in_search: bool) -> float:
     """The work that may be spent on each tableau."""
-    if isinstance(space, FeatureSpace) or len(optimum.beta) <= _FEW_VARIABLES:
+    if isinstance(space, FeatureSpace):
         return _FIXED_BUDGET
-    return _BUDGET_FOR_EACH_KERNEL_VALUE * len(optimum.beta) * len(optimum.support)
+    share_of_fit = _BUDGET_FOR_EACH_KERNEL_VALUE * len(optimum.beta) * len(optimum.support)
+    if in_search and len(optimum.beta) > _FEW_VARIABLES:
+        return share_of_fit
+    return _FIXED_BUDGET + share_of_fit
 
 
 def _n_affordable(tableau: Tableau, budget: float) -> int:
@@ -120,8 +128,12 @@ def _n_affordable(tableau: Tableau, budget: float) -> int:
 
 
 def _suits_smoothing(space: FeatureSpace, tableau: Tableau, n_doubtful: int, budget: float) -> bool:
-    """Whether the hinge has far too many doubtful rows to follow, on few enough features."""
+    """Whether the hinge has too many doubtful rows to follow, and enough rows to smooth over."""
     optimum = tableau.optimum
-    is_hinge = not optimum.diagonal.any()
-    too_many = max(_n_affordable(tableau, budget), len(optimum.support) / 3)
-    return is_hinge and n_doubtful > too_many and space.n_features <= _MOST_SMOOTHED
+    n_support = len(optimum.support)
+    return (
+        optimum.is_hinge
+        and space.n_features <= _MOST_SMOOTHED
+        and n_support > _SUPPORT_FOR_EACH_FREE * tableau.n_free
+        and n_doubtful > max(_n_affordable(tableau, budget), _SHARE_IN_DOUBT * n_support)
+    )

@@ -48,6 +48,11 @@ class Optimum:
         )
 
     @cached_property
+    def is_hinge(self) -> bool:
+        """Whether the loss has a corner, as the tube's does too. The squared hinge has none."""
+        return not self.diagonal.any()
+
+    @cached_property
     def free(self) -> Indices:
         return np.flatnonzero(self.is_free)
 

@@ -22,11 +22,12 @@ def left_out_values(
     beta: Floats,
     shares: Floats,
     fitted_values: Callable[[], Floats],
+    in_search: bool = False,
 ) -> Floats:
     """f at each row of X once it has lost its share of its weight, with a column for each problem.
 
     `fitted_values` gives the same for the model itself, as a new array. It takes long, so it is
-    called only after the sizes have been checked.
+    called only after the sizes have been checked. Less time is spent on a candidate `in_search`.
     """
     # 1. Join repeated rows: as one of them is left out, the others stand in for it.
     merged = merge(problems, training.copies)
@@ -53,7 +54,7 @@ def left_out_values(
             optimum = Optimum.of(problem, own_beta, values[problem.rows, index])
             own = slice(*owners.searchsorted([index, index + 1]))
             own_cases = LeftOut(cases.variables[own] - first, cases.shares_kept[own])
-            moves[own] = score_moves(training, optimum, own_cases)
+            moves[own] = score_moves(training, optimum, own_cases, in_search)
 
     np.add.at(values, (problems.rows[support], problems.owners[support]), moves[case_of])
     return values

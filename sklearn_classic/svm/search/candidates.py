@@ -223,5 +223,5 @@ def _left_out_scores(model: Any, path: _Path, solved: _Solved) -> Floats:
 
     shares = shares_left_out(fold.sample_weight, fold.X.shape[0])
     beta = solved.solutions.beta
-    values = left_out_values(training, solved.problems, beta, shares, fitted_values)
+    values = left_out_values(training, solved.problems, beta, shares, fitted_values, in_search=True)
     return model._scores_of_values(values)
