@@ -12,7 +12,15 @@ from ...core.arrays import EPSILON, Floats, Indices, Matrix, dense
 from ...core.threads import ThreadMap, block_threads
 from .choice import evaluator_for
 from .functions import RBF, Evaluator, Kernel, Linear, Preaugmented, Precomputed, RBFByDifferences
-from .rows import CachedRows, ComputedRows, KernelRows, LinearRows, StoredRows, submatrix
+from .rows import (
+    CachedRows,
+    ComputedRows,
+    KernelRows,
+    LinearRows,
+    StoredRows,
+    submatrix,
+    suits_whole_rows,
+)
 from .tiles import TILE_COLUMNS, augment_block, augment_rows, slices
 
 # With fewer stored values a row than this, computing a kernel value beats storing it.
@@ -190,6 +198,24 @@ class Gram:
             return np.zeros(len(rows))
         with block_threads() as threads:
             return self.kernel_rows(rows, np.float64, threads).times(rows[used], weights[used])
+
+    def sums_whole_rows(self, n_rows: int, dtype: Any) -> bool:
+        """Whether `stored_times` suits problems on this many rows, with sums in `dtype`."""
+        return self.stored is not None and suits_whole_rows(self.stored, n_rows, dtype)
+
+    def stored_times(self, table: Indices, weights: Floats) -> Floats:
+        """K @ weights for each line of the `table`, in one pass over the stored rows.
+
+        Each row is read once, for all the problems in which it has a weight.
+        """
+        assert self.stored is not None
+        positions = self.positions_of(table)
+        lines, columns = weights.nonzero()
+        selector = sparse.csc_array(
+            (weights[lines, columns].astype(self.stored.dtype), (lines, positions[lines, columns])),
+            shape=(len(table), len(self.stored)),
+        )
+        return np.take_along_axis(selector @ self.stored, positions, axis=1)
 
     def errors(self, table: Indices, beta: Floats) -> Floats:
         """A bound on the rounding of Σ βⱼ·K(xⱼ, x), at each x of the `table`."""

@@ -48,6 +48,14 @@ def _sum_of_rows(matrix: Floats, rows: Indices, weights: Floats) -> Floats:
     return (selector @ matrix)[0]
 
 
+def suits_whole_rows(matrix: Matrix, n_wanted: int, dtype: Any) -> bool:
+    """Whether to sum whole rows of `matrix` in its own type, where some columns are wanted."""
+    is_contiguous = not sparse.issparse(matrix) and matrix.flags.c_contiguous
+    is_gathering_slower = _GATHER_COST * n_wanted > matrix.shape[1]
+    is_precise_enough = matrix.dtype in (dtype, np.float64)
+    return is_contiguous and is_gathering_slower and is_precise_enough
+
+
 class StoredRows(KernelRows):
     """Rows of a kernel matrix that is held whole, in any type, with sums no coarser than `dtype`.
 
@@ -64,10 +72,7 @@ class StoredRows(KernelRows):
         self._matrix = matrix
         self._positions = positions
         self._rows = rows if positions is None else positions[rows]
-        is_contiguous = not sparse.issparse(matrix) and matrix.flags.c_contiguous
-        is_gathering_slower = _GATHER_COST * len(rows) > matrix.shape[1]
-        is_precise_enough = matrix.dtype in (dtype, np.float64)
-        self._sums_whole_rows = is_contiguous and is_gathering_slower and is_precise_enough
+        self._sums_whole_rows = suits_whole_rows(matrix, len(rows), dtype)
 
     def times(self, columns: Indices, weights: Floats) -> Floats:
         # K is symmetric, so its rows, which are contiguous, are read in place of its columns.

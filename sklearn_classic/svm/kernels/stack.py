@@ -85,14 +85,23 @@ class KernelStack:
 
     def times(self, weights: Floats, dtype: Any) -> Floats:
         """K @ weights, from kernel values in `dtype` or better."""
+        values = np.zeros(weights.shape)
+        problems = np.flatnonzero(weights.any(axis=1))
+        if not len(problems):
+            return values
         if weights.shape[1] <= MOST_HELD:
             return (self._held @ weights[:, :, None])[:, :, 0]
-        values = np.zeros(weights.shape)
-        for index in np.flatnonzero(weights.any(axis=1)).tolist():
-            used = weights[index].nonzero()[0]
-            operator = self._operator(index, dtype)
-            values[index] = operator.times(self._rows[index, used], weights[index, used])
+        for gram, part in self._runs(problems):
+            own = problems[part]
+            if len(own) > 1 and gram.sums_whole_rows(weights.shape[1], dtype):
+                values[own] = gram.stored_times(self._rows[own], weights[own])
+            else:
+                values[own] = [self._times_one(index, weights[index], dtype) for index in own]
         return values
+
+    def _times_one(self, problem: int, weights: Floats, dtype: Any) -> Floats:
+        used = weights.nonzero()[0]
+        return self._operator(problem, dtype).times(self._rows[problem, used], weights[used])
 
     def _operator(self, problem: int, dtype: Any) -> KernelRows:
         """One problem's matrix, which keeps its share of the cache from one product to the next."""

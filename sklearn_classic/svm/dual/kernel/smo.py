@@ -6,6 +6,8 @@ JMLR 6 (2005). Their second-order rule saves few steps in a run this rough, and 
 each. A step on all problems of a stack costs the same few NumPy calls as a step on one.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ....core.arrays import Floats, Indices, Mask
@@ -15,10 +17,12 @@ from ..stack import Stack
 
 # The screen ends at this violation of the KKT conditions, as a share of the margin. SMO converges
 # slowly from there, and the working set is already little more than the support vectors.
-_VIOLATION = 0.18
+_VIOLATION = 0.14
 # While SMO is efficient, a step moves one or two new variables. Once it has taken a step for each,
-# and this many more, it is only shuffling them, and an interior-point method is quicker.
+# and some spare ones, it is only shuffling them, and an interior-point method is quicker. The spare
+# ones grow with the problem, as do the violators that a rough end leaves in the working set.
 _SPARE_STEPS = 30
+_SPARE_FOR_EACH_VARIABLE = 0.1
 # Steps between two looks at the violations.
 _BURST = 4
 # Dropping finished problems copies the others, so it waits for this share of all, and for this many
@@ -35,10 +39,18 @@ _USED = 0
 _GAINED = 1
 
 
+class Screened(NamedTuple):
+    """A `beta`, and its `gradient` with the digits of the kernel's rows."""
+
+    beta: Floats
+    gradient: Floats
+
+
 def smo(
     stack: Stack, kernels: KernelStack, beta: Floats, gradient: Floats, is_running: Mask
-) -> Floats:
+) -> Screened:
     """Improve each running problem's feasible β, whose gradient (K + D)β + q is given."""
+    spare_steps = _SPARE_STEPS + _SPARE_FOR_EACH_VARIABLE * beta.shape[1]
     goals = _VIOLATION * _margins(stack, gradient)
     first_rooms = stack.upper - beta
     rooms = np.array([first_rooms, beta - stack.lower])
@@ -59,15 +71,15 @@ def smo(
                 violations = run.step()
             n_steps += _BURST
             goes_on = violations > goals[problems]
-            if n_steps > _SPARE_STEPS:
+            if n_steps > spare_steps:
                 n_moved = (run.rooms[_RISE] != first_rooms[problems]).sum(axis=1)
-                goes_on &= n_steps < _SPARE_STEPS + n_moved
+                goes_on &= n_steps < spare_steps + n_moved
 
         # 3. Drop those.
         rooms[:, problems] = run.rooms
         gradient[problems] = run.gradient
         problems = problems[goes_on]
-    return _multipliers(stack, rooms, beta)
+    return Screened(_multipliers(stack, rooms, beta), gradient)
 
 
 def _margins(stack: Stack, gradient: Floats) -> Floats:
