@@ -100,7 +100,7 @@ def _multipliers(stack: Stack, rooms: Floats, first: Floats) -> Floats:
     is_finite = np.isfinite(beta)
     beta = np.where(rooms[_FALL] == 0, stack.lower, beta)
     beta = np.where(rooms[_RISE] == 0, stack.upper, beta)
-    return np.where(is_finite, beta, first)
+    return np.where(is_finite, beta.clip(stack.lower, stack.upper), first)
 
 
 class _Run:
