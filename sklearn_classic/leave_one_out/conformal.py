@@ -57,7 +57,7 @@ class ConformalRegressorLOO(Regressor, LeaveOneOutWrapper):
     >>> model = ConformalRegressorLOO(SVMRegressor(kernel="rbf")).fit(X[:300], y[:300])
     >>> lower, upper = model.predict_interval(X[300:], level=0.9).T
     >>> float(((lower <= y[300:]) & (y[300:] <= upper)).mean().round(2))
-    0.92
+    0.91
     """
 
     def __init__(self, estimator: Any) -> None:

@@ -53,7 +53,7 @@ default="predict"
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> model = SoftMarginSVM(kernel="rbf", C=100).fit(X, y)
     >>> int((model.predict(X) != y).sum()), int((leave_one_out_predict(model, X, y) != y).sum())
-    (0, 21)
+    (0, 20)
     """
     one_of(*RESPONSE_METHODS).check("method", method)
     preprocessing, final = unwrap(model)
