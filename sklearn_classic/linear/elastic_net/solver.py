@@ -15,8 +15,9 @@ import numpy as np
 from ...core.arrays import EPSILON, Floats, Mask
 from ..factorization.limits import BACKWARD_ERROR
 from ..newton.loop import SLOWEST_GAIN, History, Point, Result, line_search, newton
+from ..newton.penalty import Penalty
 from .active_set import FORCING, Hessian, minimise_quadratic
-from .problems import Problem
+from .problems import FactoredSquares, Problem
 
 # A working set adds to the support as many coefficients again, but may always add this many.
 _LEAST_ADDED = 128
@@ -142,11 +143,8 @@ class ProximalNewton:
     def _is_lost_in_rounding(self, point: Point) -> bool:
         """Whether rounding could hide the whole objective."""
         sizes = np.abs(point.theta).sum(axis=1)
-        is_free = self.problem.penalty.is_free
-        # A penalised term enters the gap times its gradient; an unpenalised one only by the scores.
-        by_gradient = self._gradient_error(point) * sizes[~is_free].sum()
-        by_scores = _SCORE_ROUNDING * sizes[is_free].sum() * math.sqrt(point.mean_loss)
-        return bool(by_gradient + by_scores > point.size)
+        error = self._gradient_error(point)
+        return bool(_gap_rounding(self.problem.penalty, sizes, error, point.mean_loss) > point.size)
 
     def _working_set(self, point: Point) -> Mask:
         penalty = self.problem.penalty
@@ -202,3 +200,34 @@ class ProximalNewton:
             theta = line_search(stage, point, step, slope).theta
             floor *= _CONTINUATION
         return theta
+
+
+def are_optimal(problem: FactoredSquares, thetas: Floats, ks: Floats, null_loss: float) -> Mask:
+    """Which columns of `thetas` pass the test that ends `ProximalNewton`, each at its own k > 0.
+
+    The penalty of `problem` is that of k = 1, and has no ridge. Where the optimality conditions
+    hold to rounding, each term of the duality gap is 0.
+    """
+    penalty = problem.penalty
+    error = _SCORE_ROUNDING * math.sqrt(null_loss)
+    residuals = problem.rows @ thetas - problem.target
+    gradients = 2 * (problem.rows.T @ residuals)
+    misses = gradients + ks * penalty.nearest_subgradient(thetas, -gradients / ks)
+    is_stationary = (np.abs(misses) <= error).all(axis=0)
+    is_feasible = (thetas[penalty.positive] >= 0).all(axis=0)
+
+    sizes = np.abs(thetas)
+    losses = problem.unexplained + np.square(residuals).sum(axis=0)
+    values = losses + ks * (penalty.l1 @ sizes)
+    return is_stationary & is_feasible & (_gap_rounding(penalty, sizes, error, losses) <= values)
+
+
+def _gap_rounding(
+    penalty: Penalty, sizes: Floats, gradient_error: float, loss: Floats | float
+) -> Floats:
+    """How much of the duality gap rounding could hide. `sizes` is |θ|, for one fit or several."""
+    is_free = penalty.is_free
+    # A penalised term enters the gap times its gradient; an unpenalised one only by the scores.
+    by_gradient = gradient_error * sizes[~is_free].sum(axis=0)
+    by_scores = _SCORE_ROUNDING * sizes[is_free].sum(axis=0) * np.sqrt(loss)
+    return by_gradient + by_scores

@@ -1,25 +1,25 @@
 """Least squares under the elastic net's penalty or a bound at 0, for one k or a path of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, row_slices
 from ...core.design import Design
 from ...core.design.blocks import Scaling
 from ...core.design.moments import Moments
 from ...core.validation.targets import target_moments
 from ..elastic_net.active_set import FORCING
+from ..elastic_net.homotopy import follow_path
 from ..elastic_net.problems import FactoredSquares, MeanLoss, Problem
-from ..elastic_net.solver import ProximalNewton
+from ..elastic_net.solver import ProximalNewton, are_optimal
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS
 from ..factorization.qr import factorize
 from ..factorization.ridge import on_slopes
 from ..logistic.losses import RowTerms, ScalarLoss
-from ..newton.loop import Result
 from ..newton.penalty import Penalty, PenaltyOptions
 from .solver import Convergence, Solution
 from .sufficient import SufficientStatistics
@@ -28,6 +28,8 @@ from .sufficient import SufficientStatistics
 _TOL = 1e-9
 # Each step may double the support, so a fit takes about ten.
 _MAX_STEPS = 500
+# The homotopy passes every breakpoint, which costs as much as Newton's method on so many of the k.
+_LEAST_FOR_HOMOTOPY = 8
 
 
 class _Squared(ScalarLoss):
@@ -78,47 +80,98 @@ class Lasso:
 
     def path(
         self,
-        ks: Iterable[float],
+        ks: Floats | Sequence[float],
         l1_ratio: float,
         options: PenaltyOptions,
         start: Floats | None = None,
     ) -> Iterator[Solution]:
-        """The solution for each k, started from the last. Falling values of k are fastest.
+        """The solution for each of the falling `ks`, started from the last.
 
-        The first may `start` from raw coefficients, with a row for each target.
+        Only the first may be 0. It may `start` from raw coefficients, with a row for each target.
         """
         y_center = self.targets.mean * self.scaling.intercept
         null_losses = self.targets.variance + (self.targets.mean - y_center) ** 2
         if start is None:
             start = np.zeros((len(self.problems), len(self.scaling.scale)))
         thetas = [on_slopes(self.scaling, coef * self.scaling.scale)[:, None] for coef in start]
-        # A factored problem is its own quadratic model, so one exact subproblem can finish it.
-        forcing = FORCING if self.statistics is None else _TOL
-        for k in ks:
-            penalty = Penalty.of(self.scaling, k, l1_ratio, options)
-            results = []
-            for problem, theta, null_loss in zip(self.problems, thetas, null_losses, strict=True):
-                method = ProximalNewton(problem(penalty), forcing=forcing, null_loss=null_loss)
-                results.append(method.minimise(theta, _TOL, _MAX_STEPS))
-            thetas = [result.theta for result in results]
-            coef, intercept = self.scaling.to_caller(np.hstack(thetas))
-            convergence = _convergence(results)
-            yield Solution(
-                coef=coef,
-                intercept=intercept + y_center,
-                rank=self.rank,
-                statistics=self.statistics,
-                advice=_advice(convergence),
-                convergence=convergence,
-            )
+        penalty_at = partial(Penalty.of, self.scaling, l1_ratio=l1_ratio, options=options)
+        # Every target's solutions for a batch of k are held at once.
+        for batch in row_slices(len(ks), self.scaling.width * len(thetas)):
+            paths = [
+                _fits(problem, penalty_at, np.asarray(ks[batch]), theta, null_loss)
+                for problem, theta, null_loss in zip(self.problems, thetas, null_losses, strict=True)
+            ]
+            for fits in zip(*paths, strict=True):
+                thetas = [fit.theta for fit in fits]
+                coef, intercept = self.scaling.to_caller(np.hstack(thetas))
+                convergence = _convergence(fits)
+                yield Solution(
+                    coef=coef,
+                    intercept=intercept + y_center,
+                    rank=self.rank,
+                    statistics=self.statistics,
+                    advice=_advice(convergence),
+                    convergence=convergence,
+                )
 
 
-def _convergence(results: Sequence[Result]) -> Convergence:
+@dataclass(frozen=True)
+class _Fit:
+    """One target's solution at one k, and how its solver ended."""
+
+    theta: Floats
+    duality_gap: float
+    n_iter: int
+    reason: str
+
+
+def _fits(
+    problem_under: Callable[[Penalty], Problem],
+    penalty_at: Callable[[float], Penalty],
+    ks: Floats,
+    start: Floats,
+    null_loss: float,
+) -> Iterator[_Fit]:
+    """One target's path. Newton's method solves the first k, and any that the homotopy does not."""
+    fit = _by_newton(problem_under(penalty_at(ks[0])), start, null_loss)
+    yield fit
+    later = ks[1:]
+    found = {}
+    if len(later) >= _LEAST_FOR_HOMOTOPY:
+        found = _by_homotopy(problem_under(penalty_at(1.0)), fit.theta, later, null_loss)
+    for index, k in enumerate(later.tolist()):
+        fit = found.get(index) or _by_newton(problem_under(penalty_at(k)), fit.theta, null_loss)
+        yield fit
+
+
+def _by_newton(problem: Problem, start: Floats, null_loss: float) -> _Fit:
+    # A factored problem is its own quadratic model, so one exact subproblem can finish it.
+    forcing = _TOL if isinstance(problem, FactoredSquares) else FORCING
+    method = ProximalNewton(problem, forcing=forcing, null_loss=null_loss)
+    result = method.minimise(start, _TOL, _MAX_STEPS)
+    assert result.duality_gap is not None
+    return _Fit(result.theta, result.duality_gap, len(result.loss_curve), result.reason)
+
+
+def _by_homotopy(problem: Problem, start: Floats, ks: Floats, null_loss: float) -> dict[int, _Fit]:
+    """The fits that prove to be optimal, by their index in `ks`. `problem` is that of k = 1."""
+    # With a ridge the path is not piecewise linear.
+    if not isinstance(problem, FactoredSquares) or problem.penalty.l2.any():
+        return {}
+    thetas = follow_path(problem, start[:, 0], ks)
+    is_optimal = are_optimal(problem, thetas, ks[: thetas.shape[1]], null_loss)
+    return {
+        index: _Fit(thetas[:, index, None], duality_gap=0.0, n_iter=1, reason="tol")
+        for index in np.flatnonzero(is_optimal).tolist()
+    }
+
+
+def _convergence(fits: Sequence[_Fit]) -> Convergence:
     """The target with the widest gap gives the reason."""
-    gaps = np.array([result.duality_gap for result in results])
-    reason = "tol" if gaps.max() <= _TOL else results[int(gaps.argmax())].reason
-    n_iter = max(len(result.loss_curve) for result in results)
-    return Convergence(gaps, n_iter, reason)
+    gaps = np.array([fit.duality_gap for fit in fits])
+    widest = fits[gaps.argmax()]
+    reason = "tol" if widest.duality_gap <= _TOL else widest.reason
+    return Convergence(gaps, max(fit.n_iter for fit in fits), reason)
 
 
 def _advice(convergence: Convergence) -> str | None:
