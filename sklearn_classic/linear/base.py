@@ -1,6 +1,7 @@
 """What the linear estimators share: their design matrix, penalty, scores and messages."""
 
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,12 @@ def named_columns(model: Estimator, columns: Indices) -> str:
     """Columns of X, as a message lists them."""
     names = getattr(model, "feature_names_in_", None)
     return listed([column_label(names, column) for column in columns])
+
+
+def state_of(record: Any) -> dict[str, Any]:
+    """`dataclasses.asdict` without its copies. The candidates of a search share one factor."""
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: state_of(v) if is_dataclass(v) else v for name, v in values.items()}
 
 
 def report_fit(model: Any, k: float, rounded_columns: Indices) -> None:

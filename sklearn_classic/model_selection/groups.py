@@ -1,5 +1,6 @@
 """Which candidates share what: a Pipeline's earlier steps, and the fit of the last one."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -67,6 +68,24 @@ class Group:
     def shared_fit(self) -> SharedFit | None:
         """The function that fits the last steps together, if their family has one."""
         return SHARED_FITS.get(type(self.any_last.estimator))
+
+    def build_last(self) -> dict[int, Any]:
+        """The last steps for the shared fit, as `Step.build` gives them.
+
+        Cloning takes longer than a small fit, so those that set the same names are copies of one.
+        """
+        assert self.shared_fit is not None
+        built = {}
+        models = {}
+        for candidate, step in self.last.items():
+            names = frozenset(step.params)
+            if names not in built:
+                built[names] = step.build()
+            model = copy.copy(built[names])
+            for name in names & self.shared_fit.parameters:
+                setattr(model, name, step.params[name])
+            models[candidate] = model
+        return models
 
 
 def is_passthrough(step: Any) -> bool:

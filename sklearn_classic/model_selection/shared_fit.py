@@ -68,8 +68,7 @@ def fit_together(group: Group, inputs: Sequence[Prepared], scorer: ModelScorer) 
 def _valid_models(group: Group) -> dict[int, Any]:
     """The unfitted last steps whose parameters pass their checks, by the candidate's index."""
     models = {}
-    for candidate, step in group.last.items():
-        model = step.build()
+    for candidate, model in group.build_last().items():
         try:
             model._check_params()
         except (ValueError, TypeError):

@@ -1,7 +1,7 @@
 """The least-squares regressor and classifier."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -28,6 +28,7 @@ from ..base import (
     design_for,
     penalty_options,
     report_fit,
+    state_of,
 )
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS, check_n_terms
 from ..factorization.rounding import rounded_constants
@@ -161,7 +162,7 @@ class _LeastSquares(Estimator):
                 lasso = Lasso.of_statistics(statistics, solution.rank)
                 solution = self._by_lasso(lasso, design, statistics.columns, options)
         self._store(solution, self.k, options, Fingerprint.of_statistics(statistics))
-        self._statistics_ = asdict(statistics)
+        self._statistics_ = state_of(statistics)
         self._finish(targets)
 
     def _by_lasso(
@@ -187,7 +188,7 @@ class _LeastSquares(Estimator):
         self._allows_for_bias_ = True
         self._has_factors_ = k > 0 and self.penalty_factor is not None
         record = FitRecord(self._k_, self._l1_ratio_, options, self.fit_intercept, fingerprint)
-        self._fit_record_ = asdict(record)
+        self._fit_record_ = state_of(record)
         self._store_statistics(solution.statistics)
         report_fit(self, k, solution.rounded_columns)
         if convergence := solution.convergence:
@@ -202,7 +203,7 @@ class _LeastSquares(Estimator):
         if statistics is None or statistics.scaling.width > MAX_TERMS:
             return
         if self._k_ == 0 or statistics.scaling.width <= MAX_RIDGE_TERMS:
-            self._statistics_ = asdict(statistics)
+            self._statistics_ = state_of(statistics)
         else:
             self._unsaved_statistics_ = lambda: statistics
 
