@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import EPSILON, Floats, Mask
-from ..factorization.limits import BACKWARD_ERROR
+from ..factorization.limits import BACKWARD_ERROR, MAX_TERMS
 from ..newton.loop import SLOWEST_GAIN, History, Point, Result, line_search, newton
 from ..newton.penalty import Penalty
 from .active_set import FORCING, Hessian, minimise_quadratic
@@ -153,6 +153,10 @@ class ProximalNewton:
         # Beside the violators come as many that nearly are, since the step may make them so.
         n_wanted = 2 * (excess > 0).sum() + 1
         n_allowed = max(working.sum(), _LEAST_ADDED)
+        # While it can, the set stays small enough for its Hessian to be formed and factored.
+        room = MAX_TERMS // working.shape[1] - np.count_nonzero(working.any(axis=1))
+        if room >= _LEAST_ADDED:
+            n_allowed = min(n_allowed, room)
         n_added = min(n_wanted, n_allowed, excess.size)
         working.flat[np.argpartition(-excess, n_added - 1)[:n_added]] = True
         if working.shape[1] > 1:
