@@ -19,7 +19,7 @@ from sklearn_classic import (
     LogisticClassifier,
     LogisticClassifierCV,
 )
-from sklearn_classic.linear.elastic_net import active_set
+from sklearn_classic.linear.elastic_net import active_set, problems, solver
 from sklearn_classic.linear.newton.equations import MAX_CG_STEPS, truncated_cg
 
 from ..peers import logistic_regression
@@ -234,3 +234,15 @@ def test_nearly_separated_text_is_not_left_to_conjugate_gradients(monkeypatch):
     X, scores = word_counts(2000, 5000)
     model = LogisticClassifier(C=100, l1_ratio=1).fit(X, scores > np.quantile(scores, 0.9))
     assert model.duality_gap_ <= model.tol
+
+
+def test_a_working_set_stays_small_enough_to_factor_while_the_support_is(monkeypatch):
+    for module in (problems, solver):
+        monkeypatch.setattr(module, "MAX_TERMS", 120)
+    monkeypatch.setattr(solver, "_LEAST_ADDED", 8)
+    monkeypatch.setattr(problems, "_PRODUCTS", np.inf)
+    monkeypatch.delattr(active_set, "truncated_cg")
+    X, y, _ = regression(0, 80, 600)
+    model = LeastSquaresRegressor(0.05, l1_ratio=1).fit(X, y)
+    assert np.count_nonzero(model.coef_) > 60
+    assert violation(model, X, y) < 1e-7

@@ -64,7 +64,9 @@ class Hessian:
             return x
         # On a unit diagonal, one floor damps every variable alike.
         roots = np.sqrt(self.diagonal[active])
-        scaled = self.matrix[active][:, active] / roots / roots[:, None]
+        scaled = self.matrix[active].compress(active, axis=1)
+        scaled /= roots
+        scaled /= roots[:, None]
         upper = damped_cholesky(scaled, floor=BACKWARD_ERROR)
         x = np.zeros_like(b)
         x[active] = cholesky_solve(upper, b[active] / roots) / roots

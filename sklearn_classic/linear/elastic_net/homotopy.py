@@ -43,10 +43,11 @@ class _ActiveSet:
         self.size = 0
         self._moments = problem.rows.T @ problem.target[:, 0]
         self._factor = UpdatedCholesky(_DAMPING, capacity=width)
-        # These have an entry for each active column, and then room for the others.
-        self._columns = np.empty(width, dtype=np.intp)
+        # These have an entry for each column. The active ones come first, so they are a slice.
+        self._columns = np.arange(width)
+        self._gram_rows = problem.rows.T @ problem.rows
+        # And these only for the active ones.
         self._signs = np.empty(width)
-        self._gram_rows = np.empty((width, width))
         self._right_sides = np.empty((width, 2))
 
     @property
@@ -59,19 +60,22 @@ class _ActiveSet:
         return self._signs[: self.size]
 
     def add(self, column: int, sign: float) -> None:
-        rows = self.problem.rows
         last = self.size
-        self._columns[last] = column
+        position = (self._columns == column).argmax()
+        for array in (self._columns, self._gram_rows):
+            entering = array[position].copy()
+            array[position] = array[last]
+            array[last] = entering
         self._signs[last] = sign
-        self._gram_rows[last] = rows[:, column] @ rows
         self._right_sides[last, 0] = self._moments[column]
         self._right_sides[last, 1] = sign * self.problem.penalty.l1[column] / 2
         self.size += 1
         self._factor.append(self._gram_rows[last, self.columns])
 
     def remove(self, position: int) -> None:
-        for array in (self._columns, self._signs, self._gram_rows, self._right_sides):
-            array[position : self.size - 1] = array[position + 1 : self.size]
+        for array in (self._columns, self._gram_rows, self._signs, self._right_sides):
+            later = array[position : self.size]
+            later[:] = np.roll(later, -1, axis=0)
         self.size -= 1
         self._factor.delete(position)
 
@@ -121,7 +125,7 @@ def follow_path(problem: FactoredSquares, start: Floats, ks: Floats) -> Floats:
 
         # 2. Read off the values of k down to there.
         if ks[n_reached] >= next_k:
-            on_line = slice(n_reached, np.count_nonzero(ks >= next_k))
+            on_line = slice(n_reached, int(np.count_nonzero(ks >= next_k)))
             thetas[:, on_line] = active.solutions(coefficients, ks[on_line])
             n_reached = on_line.stop
             if n_reached == len(ks):

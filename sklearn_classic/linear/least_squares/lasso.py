@@ -28,8 +28,9 @@ from .sufficient import SufficientStatistics
 _TOL = 1e-9
 # Each step may double the support, so a fit takes about ten.
 _MAX_STEPS = 500
-# The homotopy passes every breakpoint, which costs as much as Newton's method on so many of the k.
-_LEAST_FOR_HOMOTOPY = 8
+# Newton's method takes as long for one k as the homotopy for so many breakpoints, of which a whole
+# path has about as many as the design's rank. It was 15 for ten columns, and 50 for a thousand.
+_BREAKPOINTS_PER_FIT = 25
 
 
 class _Squared(ScalarLoss):
@@ -99,7 +100,9 @@ class Lasso:
         for batch in row_slices(len(ks), self.scaling.width * len(thetas)):
             paths = [
                 _fits(problem, penalty_at, np.asarray(ks[batch]), theta, null_loss)
-                for problem, theta, null_loss in zip(self.problems, thetas, null_losses, strict=True)
+                for problem, theta, null_loss in zip(
+                    self.problems, thetas, null_losses, strict=True
+                )
             ]
             for fits in zip(*paths, strict=True):
                 thetas = [fit.theta for fit in fits]
@@ -137,7 +140,7 @@ def _fits(
     yield fit
     later = ks[1:]
     found = {}
-    if len(later) >= _LEAST_FOR_HOMOTOPY:
+    if len(later) > 0:
         found = _by_homotopy(problem_under(penalty_at(1.0)), fit.theta, later, null_loss)
     for index, k in enumerate(later.tolist()):
         fit = found.get(index) or _by_newton(problem_under(penalty_at(k)), fit.theta, null_loss)
@@ -158,6 +161,8 @@ def _by_homotopy(problem: Problem, start: Floats, ks: Floats, null_loss: float) 
     # With a ridge the path is not piecewise linear.
     if not isinstance(problem, FactoredSquares) or problem.penalty.l2.any():
         return {}
+    if len(problem.rows) > _BREAKPOINTS_PER_FIT * len(ks):
+        return {}
     thetas = follow_path(problem, start[:, 0], ks)
     is_optimal = are_optimal(problem, thetas, ks[: thetas.shape[1]], null_loss)
     return {
@@ -169,7 +174,7 @@ def _by_homotopy(problem: Problem, start: Floats, ks: Floats, null_loss: float) 
 def _convergence(fits: Sequence[_Fit]) -> Convergence:
     """The target with the widest gap gives the reason."""
     gaps = np.array([fit.duality_gap for fit in fits])
-    widest = fits[gaps.argmax()]
+    widest = fits[int(gaps.argmax())]
     reason = "tol" if widest.duality_gap <= _TOL else widest.reason
     return Convergence(gaps, max(fit.n_iter for fit in fits), reason)
 
