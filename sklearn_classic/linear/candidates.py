@@ -19,6 +19,7 @@ from .least_squares.ridge_path import bases
 from .least_squares.solver import Solution, can_factor, solve
 from .leave_one_out.pair_products import PairProducts
 from .leave_one_out.record import Fingerprint
+from .leave_one_out.refits import Refits
 from .logistic.estimator import LogisticClassifier, fingerprint_of
 from .logistic.solver import solve_path
 from .newton.penalty import PenaltyOptions
@@ -39,6 +40,7 @@ def fit_least_squares(
             options = penalty_options(first, design)
             fingerprint = Fingerprint.of(design, targets.values)
             pairs = _pair_products(fold, design) if ratios.any() or options.positive else None
+            refits = Refits(ks[ratios == 1].tolist())
             solutions = chain(
                 _ridge_solutions(design, targets.values, ks, ratios, options),
                 _lasso_solutions(design, targets.values, ks, ratios, options),
@@ -52,7 +54,7 @@ def fit_least_squares(
                 )
                 held_out = partial(predict, fold.X_test)
                 left_out = partial(
-                    model._left_out, design, targets.values, fold.sample_weight, pairs
+                    model._left_out, design, targets.values, fold.sample_weight, refits, pairs
                 )
                 yield Fitted(number, index, model, held_out, left_out)
 

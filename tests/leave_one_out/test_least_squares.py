@@ -17,7 +17,7 @@ from sklearn_classic import LeastSquaresClassifier, LeastSquaresRegressor, leave
 from sklearn_classic.core import leave_one_out as protocol
 from sklearn_classic.core.leave_one_out import OtherRowsError
 from sklearn_classic.linear.least_squares import leave_one_out as ridge
-from sklearn_classic.linear.leave_one_out import least_squares
+from sklearn_classic.linear.leave_one_out.refits import Refits
 
 from .refits import by_refits, share_of_error
 
@@ -187,7 +187,7 @@ def test_a_level_with_one_row_leaves_the_lasso_with_no_refit(l1_ratio):
     rows, y = table(60)
     y[:2] += [30, -20]
     model = LeastSquaresRegressor(0.02, l1_ratio=l1_ratio)
-    with mock.patch.object(least_squares, "_refitted", side_effect=AssertionError):
+    with mock.patch.object(Refits, "value", side_effect=AssertionError):
         found = compare(model, with_rare_levels(rows), y, rows=[0, 1])
     assert share_of_error(*found) < 0.02
 

@@ -22,6 +22,7 @@ from sklearn_classic import (
 )
 from sklearn_classic.core.design import Design
 from sklearn_classic.linear.leave_one_out.pair_products import PairProducts
+from sklearn_classic.linear.removal import Removal
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:The best k")
 
@@ -53,6 +54,27 @@ def test_least_squares_scores_what_leave_one_out_predict_gives(container, params
             chosen = leave_one_out_predict(search, rows, Y, sample_weight=WEIGHTS)
             assert_allclose(chosen, predicted)
     assert (results["sem_test_score"] > 0).all()
+
+
+@pytest.mark.parametrize("l1_ratio", [1, [0.99, 1]], ids=str)
+def test_a_wide_lasso_scores_what_separate_refits_give(l1_ratio):
+    rows, y = make_regression(12, 30, n_targets=2, noise=25, random_state=0)
+    weights = WEIGHTS[:12]
+    ks = np.geomspace(0.01, 10, 5)
+    search = LeastSquaresRegressorCV(ks, l1_ratio=l1_ratio, cv="loo").fit(rows, y, weights)
+    results = search.cv_results_
+    for candidate, score in zip(results["params"], results["mean_test_score"], strict=True):
+        model = LeastSquaresRegressor(**{"l1_ratio": 1} | candidate).fit(rows, y, weights)
+        predicted = leave_one_out_predict(model, rows, y, sample_weight=weights)
+        squares = np.average((y - predicted) ** 2, axis=0, weights=weights).mean()
+        assert score == pytest.approx(-squares, 1e-6)
+
+
+def test_a_wide_lasso_refits_each_row_once_for_all_k():
+    rows, y = make_regression(12, 30, noise=25, random_state=0)
+    with mock.patch.object(Removal, "without", autospec=True, side_effect=Removal.without) as refit:
+        LeastSquaresRegressorCV(20, l1_ratio=1, cv="loo").fit(rows, y)
+    assert sorted(call.args[1] for call in refit.call_args_list) == list(range(12))
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse_rows])

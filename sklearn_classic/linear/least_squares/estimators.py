@@ -36,6 +36,7 @@ from ..inference.methods.least_squares import LeastSquaresInference
 from ..leave_one_out.least_squares import left_out_values
 from ..leave_one_out.pair_products import PairProducts
 from ..leave_one_out.record import Fingerprint, FitRecord
+from ..leave_one_out.refits import Refits
 from ..newton.penalty import PenaltyOptions
 from .lasso import Lasso
 from .solver import Solution, solve_cheaply, solve_statistics
@@ -216,13 +217,14 @@ class _LeastSquares(Estimator):
         with single_threaded_blas():
             design = Design(X, targets.weights, intercept=record.intercept)
             record.require_same(Fingerprint.of(design, targets.values))
-            return self._left_out(design, targets.values, sample_weight)
+            return self._left_out(design, targets.values, sample_weight, Refits())
 
     def _left_out(
         self,
         design: Design,
         targets: Floats,
         sample_weight: Data,
+        refits: Refits,
         pairs: PairProducts | None = None,
     ) -> Floats:
         """`_leave_one_out_scores`, for data that are known to be those of the fit."""
@@ -237,6 +239,7 @@ class _LeastSquares(Estimator):
             coef=np.atleast_2d(self.coef_),
             intercept=self.intercept_,
             lost=design.weights * shares_left_out(sample_weight, design.n_rows),
+            refits=refits,
             factor=factor,
             pairs=pairs,
         )

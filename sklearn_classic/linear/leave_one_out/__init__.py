@@ -5,4 +5,5 @@
 - The others take one `newton_step` from their `optimum`. It inverts a matrix that is square in the
   active coefficients (`primal`, sped up along a path by `pair_products`) or in the rows (`dual`).
 - `sign_changes` corrects that step where it would carry a lasso's coefficient far past 0.
+- Least squares has `refits` for the rows that are still left.
 """

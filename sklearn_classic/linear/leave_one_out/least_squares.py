@@ -5,14 +5,13 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.design import Design
 from ..factorization.qr import Factor
-from ..least_squares.lasso import Lasso
 from ..least_squares.leave_one_out import can_factor_rows_or_columns, leave_one_out
-from ..least_squares.solver import solve
 from ..removal import Removal
 from .newton_step import newton_moves
 from .optimum import Active, Optimum
 from .pair_products import PairProducts
 from .record import FitRecord
+from .refits import Refits
 
 
 def left_out_values(
@@ -22,6 +21,7 @@ def left_out_values(
     coef: Floats,
     intercept: Floats,
     lost: Floats,
+    refits: Refits,
     factor: Factor | None = None,
     pairs: PairProducts | None = None,
 ) -> Floats:
@@ -42,17 +42,5 @@ def left_out_values(
         optimum = Optimum(design, active, 2 * (values[:, own] - targets[:, own]), curvatures)
         values[:, own] += newton_moves(optimum, removal.shares, pairs)
         for row in np.flatnonzero(np.isnan(values[:, index])).tolist():
-            values[row, own] = _refitted(removal, row, targets[:, own], record, coef[own])
+            values[row, index] = refits.value(removal, row, targets, index, record, coef)
     return values
-
-
-def _refitted(
-    removal: Removal, row: int, targets: Floats, record: FitRecord, coef: Floats
-) -> Floats:
-    rest = removal.without(row)
-    k = removal.k_without(row, record.k)
-    if record.has_exact_zeros:
-        (fit,) = Lasso.of(rest, targets).path([k], record.l1_ratio, record.options, start=coef)
-    else:
-        fit = solve(rest, targets, k * record.options.l2)
-    return (rest.rows.take(np.array([row])) @ fit.coef + fit.intercept)[0]
