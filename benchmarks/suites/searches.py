@@ -109,11 +109,13 @@ def leave_one_out(table: Table, ks: np.ndarray) -> Job:
     return _estimators(table, ours, theirs, lambda model: model.best_score_)
 
 
-def lasso_path() -> Job:
-    ks = np.geomspace(1, 0.001, 50)
+def lasso_path(table: Table, largest: float | None = None) -> Job:
+    """Fifty values of k, by default over LassoCV's own range: from where a first column enters."""
+    X, y = table
+    largest = largest or np.abs(X.T @ (y - y.mean())).max() / len(y)
+    ks = np.geomspace(largest, largest / 1000, 50)
     ours = partial(classic.LeastSquaresRegressorCV, ks, l1_ratio=1, cv=_FOLDS)
     theirs = partial(LassoCV, alphas=ks, cv=_FOLDS)
-    table = correlated(100_000, 100)
     return _estimators(table, ours, theirs, lambda model: -model.mse_path_.mean(axis=1).min())
 
 
@@ -163,7 +165,14 @@ CASES = [
         "ridge, 10 k down to 1e-12, 100 × 300",
         lambda: leave_one_out(correlated(100, 300, 0), np.logspace(-12, 0, 10)),
     ),
-    Case(_CV, "lasso, 50 k, 100,000 × 100", lasso_path),
+    Case(
+        _CV,
+        "ridge, 50 k, ames",
+        lambda: leave_one_out(standardised("ames"), np.geomspace(1e-5, 10, 50)),
+    ),
+    Case(_CV, "lasso, 50 k, 100,000 × 100", lambda: lasso_path(correlated(100_000, 100), 1)),
+    Case(_CV, "lasso, 50 k, ames", lambda: lasso_path(standardised("ames"))),
+    Case(_CV, "lasso, 50 k, concrete", lambda: lasso_path(standardised("concrete"))),
     Case(
         _CV, "logistic, 20 k, breast cancer", lambda: logistic_path(standardised("breast cancer"))
     ),
