@@ -91,6 +91,14 @@ def test_dependent_columns_in_raw_units_have_the_values_of_separate_fits(seed):
     assert_allclose(centred @ coefs(path), centred @ coefs(twin), atol=1e-7)
 
 
+@pytest.mark.parametrize("ks", [KS, KS[9:]], ids=["whole", "end"])
+def test_more_ties_than_there_is_room_for(ks):
+    X, y, weights = regression(0, 80, 3)
+    X = np.tile(X, 5)
+    path, twin = path_and_twin(lasso_of(X, y, weights), ks)
+    assert_allclose(X @ coefs(path), X @ coefs(twin), atol=1e-9)
+
+
 def test_equal_columns_share_their_coefficient():
     X, y, weights = regression(0, 80, 5)
     found = coefs(lasso_of(np.c_[X, X], y, weights).path(KS, 1.0, UNIFORM))

@@ -21,6 +21,9 @@ from .problems import FactoredSquares
 _DAMPING = 1e-10
 # A column seldom enters more than twice. This bound ends a path that rounding has made cycle.
 _BREAKPOINTS_PER_COLUMN = 5
+# Only ties, as between equal columns, make more columns active than the rank. There is room for
+# this many times the rank, so that a wide design needs no square matrix of all its columns.
+_ROOM_FOR_TIES = 2
 
 
 @dataclass(frozen=True)
@@ -38,17 +41,17 @@ class _ActiveSet:
     """The active columns in the order of their entry, with the factor of their Gram matrix."""
 
     def __init__(self, problem: FactoredSquares) -> None:
-        width = problem.rows.shape[1]
+        rank, width = problem.rows.shape
         self.problem = problem
         self.size = 0
+        self.capacity = min(width, _ROOM_FOR_TIES * rank)
         self._moments = problem.rows.T @ problem.target[:, 0]
-        self._factor = UpdatedCholesky(_DAMPING, capacity=width)
-        # These have an entry for each column. The active ones come first, so they are a slice.
-        self._columns = np.arange(width)
-        self._gram_rows = problem.rows.T @ problem.rows
-        # And these only for the active ones.
-        self._signs = np.empty(width)
-        self._right_sides = np.empty((width, 2))
+        self._factor = UpdatedCholesky(_DAMPING, self.capacity)
+        # These have an entry for each active column, and then room for more.
+        self._columns = np.empty(self.capacity, dtype=np.intp)
+        self._signs = np.empty(self.capacity)
+        self._gram_rows = np.empty((self.capacity, width))
+        self._right_sides = np.empty((self.capacity, 2))
 
     @property
     def columns(self) -> Indices:
@@ -60,22 +63,19 @@ class _ActiveSet:
         return self._signs[: self.size]
 
     def add(self, column: int, sign: float) -> None:
+        rows = self.problem.rows
         last = self.size
-        position = (self._columns == column).argmax()
-        for array in (self._columns, self._gram_rows):
-            entering = array[position].copy()
-            array[position] = array[last]
-            array[last] = entering
+        self._columns[last] = column
         self._signs[last] = sign
+        self._gram_rows[last] = rows[:, column] @ rows
         self._right_sides[last, 0] = self._moments[column]
         self._right_sides[last, 1] = sign * self.problem.penalty.l1[column] / 2
         self.size += 1
         self._factor.append(self._gram_rows[last, self.columns])
 
     def remove(self, position: int) -> None:
-        for array in (self._columns, self._gram_rows, self._signs, self._right_sides):
-            later = array[position : self.size]
-            later[:] = np.roll(later, -1, axis=0)
+        for array in (self._columns, self._signs, self._gram_rows, self._right_sides):
+            array[position : self.size - 1] = array[position + 1 : self.size]
         self.size -= 1
         self._factor.delete(position)
 
@@ -107,7 +107,10 @@ def follow_path(problem: FactoredSquares, start: Floats, ks: Floats) -> Floats:
     penalty = problem.penalty
     active = _ActiveSet(problem)
     signs = np.where(penalty.is_smooth, 0, np.sign(start))
-    for column in np.flatnonzero(penalty.is_smooth | (start != 0)).tolist():
+    support = np.flatnonzero(penalty.is_smooth | (start != 0))
+    if len(support) > active.capacity:
+        return np.empty((len(start), 0))
+    for column in support.tolist():
         active.add(column, signs[column])
 
     thetas = np.empty((len(start), len(ks)))
@@ -133,10 +136,12 @@ def follow_path(problem: FactoredSquares, start: Floats, ks: Floats) -> Floats:
 
         # 3. Let one column enter or leave.
         has_entered = entries[entrant] == next_k
-        if has_entered:
+        if not has_entered:
+            active.remove(int(exits.argmax()))
+        elif active.size < active.capacity:
             active.add(entrant, np.sign(descent.at_zero[entrant]))
         else:
-            active.remove(int(exits.argmax()))
+            break
     return thetas[:, :n_reached]
 
 

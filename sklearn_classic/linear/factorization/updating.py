@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from ...core.arrays import Floats
+
+# LAPACK applies so many reflections at once. For a single row, larger blocks only add work.
+_BLOCK_SIZE = 8
 
 
 class UpdatedCholesky:
@@ -23,7 +25,7 @@ class UpdatedCholesky:
 
     def append(self, column: Floats) -> None:
         """Give A a last row and column. `column` ends with the entry on the diagonal."""
-        new = self._packed[_n_packed(self.size) : _n_packed(self.size + 1)]
+        new = self._column(self.size)
         above = new[:-1]
         if self.size > 0:  # BLAS refuses an empty matrix.
             above[:] = blas.dtpsv(self.size, self._packed, column[:-1], trans=True)
@@ -31,16 +33,27 @@ class UpdatedCholesky:
         self.size += 1
 
     def delete(self, position: int) -> None:
-        """Take this row and column out of A. Givens rotations make R triangular again."""
-        upper, _ = lapack.dtpttr(self.size, self._packed[: _n_packed(self.size)])
-        identity = np.eye(self.size, order="F")
-        _, upper = linalg.qr_delete(
-            identity, upper, position, which="col", overwrite_qr=True, check_finite=False
-        )
+        """Take this row and column out of A."""
+        later = [self._column(index) for index in range(position + 1, self.size)]
         self.size -= 1
-        if self.size > 0:
-            packed, _ = lapack.dtrttp(upper[:-1])
-            self._packed[: len(packed)] = packed
+        if not later:
+            return
+
+        # 1. Unpack the later columns' entries in this row, and the triangle below them.
+        row = np.array([[column[position] for column in later]])
+        triangle = np.zeros((len(later), len(later)), order="F")
+        for index, column in enumerate(later):
+            triangle[: index + 1, index] = column[position + 1 :]
+
+        # 2. Fold the row into the triangle, by the QR factorisation of one above the other.
+        block_size = min(len(later), _BLOCK_SIZE)
+        triangle, *_ = lapack.dtpqrt(l=0, nb=block_size, a=triangle, b=row, overwrite_a=True)
+
+        # 3. Pack each later column one place earlier.
+        for index, column in enumerate(later):
+            moved = self._column(position + index)
+            moved[:position] = column[:position]
+            moved[position:] = triangle[: index + 1, index]
 
     def solve(self, b: Floats) -> Floats:
         """(RᵀR)⁻¹b, for a matrix b."""
@@ -48,6 +61,10 @@ class UpdatedCholesky:
             return b
         x, _ = lapack.dpptrs(self.size, self._packed, b)
         return x
+
+    def _column(self, index: int) -> Floats:
+        """A view of this column of R, down to the diagonal."""
+        return self._packed[_n_packed(index) : _n_packed(index + 1)]
 
 
 def _n_packed(size: int) -> int:
