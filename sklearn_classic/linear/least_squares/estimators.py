@@ -1,7 +1,7 @@
 """The least-squares regressor and classifier."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -28,6 +28,7 @@ from ..base import (
     design_for,
     penalty_options,
     report_fit,
+    state_of,
 )
 from ..factorization.limits import MAX_RIDGE_TERMS, MAX_TERMS, check_n_terms
 from ..factorization.rounding import rounded_constants
@@ -35,6 +36,7 @@ from ..inference.methods.least_squares import LeastSquaresInference
 from ..leave_one_out.least_squares import left_out_values
 from ..leave_one_out.pair_products import PairProducts
 from ..leave_one_out.record import Fingerprint, FitRecord
+from ..leave_one_out.refits import Refits
 from ..newton.penalty import PenaltyOptions
 from .lasso import Lasso
 from .solver import Solution, solve_cheaply, solve_statistics
@@ -161,7 +163,7 @@ class _LeastSquares(Estimator):
                 lasso = Lasso.of_statistics(statistics, solution.rank)
                 solution = self._by_lasso(lasso, design, statistics.columns, options)
         self._store(solution, self.k, options, Fingerprint.of_statistics(statistics))
-        self._statistics_ = asdict(statistics)
+        self._statistics_ = state_of(statistics)
         self._finish(targets)
 
     def _by_lasso(
@@ -187,7 +189,7 @@ class _LeastSquares(Estimator):
         self._allows_for_bias_ = True
         self._has_factors_ = k > 0 and self.penalty_factor is not None
         record = FitRecord(self._k_, self._l1_ratio_, options, self.fit_intercept, fingerprint)
-        self._fit_record_ = asdict(record)
+        self._fit_record_ = state_of(record)
         self._store_statistics(solution.statistics)
         report_fit(self, k, solution.rounded_columns)
         if convergence := solution.convergence:
@@ -202,7 +204,7 @@ class _LeastSquares(Estimator):
         if statistics is None or statistics.scaling.width > MAX_TERMS:
             return
         if self._k_ == 0 or statistics.scaling.width <= MAX_RIDGE_TERMS:
-            self._statistics_ = asdict(statistics)
+            self._statistics_ = state_of(statistics)
         else:
             self._unsaved_statistics_ = lambda: statistics
 
@@ -215,13 +217,14 @@ class _LeastSquares(Estimator):
         with single_threaded_blas():
             design = Design(X, targets.weights, intercept=record.intercept)
             record.require_same(Fingerprint.of(design, targets.values))
-            return self._left_out(design, targets.values, sample_weight)
+            return self._left_out(design, targets.values, sample_weight, Refits())
 
     def _left_out(
         self,
         design: Design,
         targets: Floats,
         sample_weight: Data,
+        refits: Refits,
         pairs: PairProducts | None = None,
     ) -> Floats:
         """`_leave_one_out_scores`, for data that are known to be those of the fit."""
@@ -236,6 +239,7 @@ class _LeastSquares(Estimator):
             coef=np.atleast_2d(self.coef_),
             intercept=self.intercept_,
             lost=design.weights * shares_left_out(sample_weight, design.n_rows),
+            refits=refits,
             factor=factor,
             pairs=pairs,
         )
