@@ -48,5 +48,12 @@ def sparse_gram_cost(X: Matrix) -> float:
     return _SPARSE * float(np.square(np.diff(X.indptr), dtype=float).sum())
 
 
+def kernel_cost(X: Matrix) -> float:
+    """X @ X.T, in the format of X."""
+    if sparse.issparse(X):
+        return _SPARSE * float(np.square(np.bincount(X.indices), dtype=float).sum())
+    return dense_gram_cost(X.T)
+
+
 def cholesky_cost(size: int) -> float:
     return BLAS * size**3 / 6 + 4 * size**2

@@ -8,13 +8,14 @@ from ....core.arrays import EPSILON, Floats, Mask, row_slices
 from ..backend import LoopState
 from ..certificate import Certificate, Point
 from ..losses import losses
-from ..plan import Plan
+from ..plan import Method, Plan
 from ..qp.program import QP, Iterate, first_iterate
 from ..qp.working_sets import CompleteSets, PolishMethod, Step, WorkingSets
 from ..stack import Stack, made_feasible
 from .features import Features
 from .near_rows import NearRows
 from .newton import Estimate, newton
+from .rare_class import toward_centroids
 
 # If two rounds on the same rows make no progress, rounding is the cause.
 _REPEATED_STEP_COST = 1 / 2
@@ -67,9 +68,12 @@ class LinearBackend:
             return None
         theta = np.append(start.intercept, start.point.theta[0, 1:])
         first = Estimate(theta, start.point.beta[0], self._suboptimality, self._smoothing)
+        residuals = start.residuals[0]
+        if self._plan.method is Method.MATRIX_FREE:  # On few columns it saves nothing.
+            first, residuals = toward_centroids(self._problem, self._features, first, residuals)
         n_near = self._plan.n_near
         most_undecided = _MOST_UNDECIDED * n_near if n_near > 0 else np.inf
-        found = newton(self._problem, self._features, first, start.residuals[0], most_undecided)
+        found = newton(self._problem, self._features, first, residuals, most_undecided)
         self._suboptimality = found.suboptimality
         self._smoothing = found.smoothing
         return self._point(made_feasible(self.stack, found.beta[None]), found.theta)

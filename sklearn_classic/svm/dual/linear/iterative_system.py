@@ -14,7 +14,7 @@ import numpy as np
 from ....core.arrays import Floats, Indices, Matrix
 from ....core.cholesky import definite_solver
 from ....core.conjugate_gradients import conjugate_gradients
-from ....core.design.cost import cholesky_cost, product_cost
+from ....core.design.cost import cholesky_cost, kernel_cost, product_cost
 from ...kernels.functions import inner_products
 from ..qp.program import KKTSolver
 from ..tolerances import MOST_INNER_ITERATIONS
@@ -25,6 +25,8 @@ from .rows import FEW_NUMBERS, Rows
 _FORCING = 0.03
 # They give way to a factor of the whole system once they cost as much as this many would.
 _FACTORS_WORTH = 3
+# The factors also need AAᵀ. It is computed once, and then serves about this many systems.
+_SYSTEMS_TO_COME = 2
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ class IterativeSystem:
 def _products_worth_factoring(A: Matrix | None) -> float:
     if A is None or A.shape[0] ** 2 > 8 * FEW_NUMBERS:
         return np.inf
-    return _FACTORS_WORTH * cholesky_cost(A.shape[0]) / product_cost(A, 1)
+    cost = _FACTORS_WORTH * cholesky_cost(A.shape[0]) + kernel_cost(A) / _SYSTEMS_TO_COME
+    return cost / product_cost(A, 1)
 
 
 class _ProjectedSolver:

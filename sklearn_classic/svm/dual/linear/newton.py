@@ -68,7 +68,7 @@ def newton(
         # 2. Step on the free rows. If none is, the nearest one gives the intercept a curvature.
         outside = np.where(problem.is_real, np.abs(beta - unclipped), np.inf)
         direction = features.newton_step(theta, beta, (outside == outside.min()) / curvature)
-        length, beta = _line_search(
+        length, beta = line_search(
             problem, features.penalty, theta, direction, unclipped, curvature
         )
         theta = theta + length * direction.step
@@ -96,7 +96,7 @@ def newton(
     return found
 
 
-def _line_search(
+def line_search(
     problem: Stack,
     penalty: Floats,
     theta: Floats,
