@@ -5,7 +5,10 @@ import numpy as np
 from ...core.arrays import Floats
 from .problem import Problems
 from .stack import Stack
-from .tolerances import SUM_TOLERANCE
+from .tolerances import MOST_INNER_ITERATIONS, SUM_TOLERANCE
+
+# The slope in b is a sum of multipliers. Below this share of their sizes, it is only rounding.
+_SLOPE_ROUNDING = 1e-14
 
 
 def losses(stack: Stack | Problems, residuals: Floats) -> Floats:
@@ -28,7 +31,7 @@ def rounding_loss(stack: Stack, residuals: Floats, errors: Floats) -> Floats:
 
 
 def best_intercept(stack: Stack, residuals: Floats) -> Floats:
-    """The b of least primal objective, or the middle of them, given f − b + q."""
+    """The b of least primal objective, given f − b + q. Of several, a hinge takes the middle."""
     kinks = -residuals
     if stack.diagonal is None:
         return _piecewise_linear_minimum(stack, kinks)
@@ -52,25 +55,26 @@ def _piecewise_linear_minimum(stack: Stack, kinks: Floats) -> Floats:
 
 
 def _piecewise_quadratic_minimum(stack: Stack, diagonal: Floats, kinks: Floats) -> Floats:
-    """The slope in b is continuous, and linear between knots: bisect to its zero."""
+    """The slope in b is continuous and piecewise linear: Newton's method on it, in a bracket."""
+    low = (kinks - diagonal * stack.upper).min(axis=1)
+    high = (kinks - diagonal * stack.lower).max(axis=1)
+    # The linear back end's scores have an intercept already, so its b is near 0.
+    intercept = np.clip(0.0, low, high)
+    for _ in range(MOST_INNER_ITERATIONS):
+        unclipped = (kinks - intercept[:, None]) / diagonal
+        beta = unclipped.clip(stack.lower, stack.upper)
+        slope = stack.total - beta.sum(axis=1)
+        curvature = np.sum((beta == unclipped) / diagonal, axis=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            trial = intercept - slope / curvature
 
-    def slope(intercept: Floats) -> Floats:
-        beta = ((kinks - intercept[:, None]) / diagonal).clip(stack.lower, stack.upper)
-        return stack.total - beta.sum(axis=1)
-
-    knots = np.sort(np.hstack([kinks - diagonal * stack.upper, kinks - diagonal * stack.lower]))
-    n_problems, n_knots = knots.shape
-    problems = np.arange(n_problems)
-    low = np.zeros(n_problems, dtype=np.intp)
-    high = np.full(n_problems, n_knots - 1)
-    for _ in range(n_knots.bit_length()):
-        middle = (low + high) // 2
-        is_below = slope(knots[problems, middle]) < 0
-        low = np.where(is_below, middle, low)
-        high = np.where(is_below, high, middle)
-
-    left = knots[problems, low]
-    right = knots[problems, high]
-    left_slope = slope(left)
-    rise = slope(right) - left_slope
-    return left - left_slope * (right - left) / np.where(rise > 0, rise, np.inf)
+        is_sloped = np.abs(slope) > _SLOPE_ROUNDING * np.abs(beta).sum(axis=1)
+        low = np.where(slope < 0, intercept, low)
+        high = np.where(slope > 0, intercept, high)
+        is_inside = (low < trial) & (trial < high)
+        following = np.where(is_inside, trial, (low + high) / 2)
+        is_moving = is_sloped & (trial != intercept) & (following != intercept)
+        if not is_moving.any():
+            break
+        intercept = np.where(is_moving, following, intercept)
+    return intercept

@@ -53,8 +53,12 @@ class MatrixFree:
             self, explicit=self.explicit.take(indices), remainder=self.remainder.take(indices)
         )
 
+    def _parts(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The explicit coefficients, and those of A."""
+        return theta[: self.n_explicit], theta[self.n_explicit :]
+
     def dot(self, theta: Floats) -> Floats:
-        explicit, others = np.split(theta, [self.n_explicit])
+        explicit, others = self._parts(theta)
         return self.explicit.dot(explicit) + self.remainder.exact.dot(others)
 
     def evaluate(self, beta: Floats, theta: Floats) -> Evaluation:
@@ -64,7 +68,7 @@ class MatrixFree:
 
     def newton_step(self, theta: Floats, beta: Floats, weights: Floats) -> NewtonStep:
         """The explicit coefficients are eliminated, and conjugate gradients find the others."""
-        explicit, others = np.split(theta, [self.n_explicit])
+        explicit, others = self._parts(theta)
         penalty = self.penalty[: self.n_explicit]
         free = weights.nonzero()[0]
         weights = weights[free]

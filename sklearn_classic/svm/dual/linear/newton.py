@@ -81,9 +81,10 @@ def newton(
 
         # 4. End if the undecided variables are few, or if the steps stay short.
         is_close = error < ROUGH_GAP * (features.penalty * theta @ theta / 2 + loss)
-        n_undecided = np.count_nonzero(np.abs(residuals) < found.reach(problem))
-        if is_close and length > _SHORT / 2 and n_undecided <= most_undecided:
-            break
+        if is_close and length > _SHORT / 2:
+            n_undecided = np.count_nonzero(np.abs(residuals) < found.reach(problem))
+            if n_undecided <= most_undecided:
+                break
         if length < _SHORT:
             n_short_steps += 1
             if n_short_steps == _MOST_SHORT_STEPS:
