@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 
 from sklearn_classic import HardMarginSVM, SoftMarginSVM
 from sklearn_classic.core.conjugate_gradients import conjugate_gradients
+from sklearn_classic.svm.dual.linear import backend
 from sklearn_classic.svm.dual.plan import Method, Plan
 from sklearn_classic.svm.dual.problem import Problems, regression_problem
 
@@ -156,6 +157,42 @@ def test_awkward_tables_are_solved_for_many_problems_at_once(name, loss):
     X, scores = awkward_tables()[name]
     problem = problem_of(scores, loss)
     assert_within(1e-5, X, problem, solved("screened", X, Problems.joined([problem] * 10), 1e-5))
+
+
+@each_loss
+@pytest.mark.parametrize("name", awkward_tables())
+@pytest.mark.parametrize("sign", [1, -1])
+def test_awkward_tables_are_solved_for_a_rare_class(sign, name, loss):
+    X, scores = awkward_tables()[name]
+    problem = problem_of(sign * (scores - np.quantile(scores, 0.93)), loss)
+    assert_within(1e-5, X, problem, solved("screened", X, problem, 1e-5))
+
+
+@each_loss
+def test_a_rare_class_with_the_centroid_of_the_rest_is_solved(loss):
+    X, _ = documents(16, 400)
+    X = normalize(X)[np.arange(160) % 16]
+    problem = problem_of(np.where(np.arange(160) < 16, 1, -1), loss)
+    assert_within(1e-5, X, problem, solved("screened", X, problem, 1e-5))
+
+
+@each_loss
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rare_class_starts_along_its_centroid_with_most_rows_beyond_the_margin(sign, loss):
+    X, scores = documents(400, 2000)
+    X = normalize(X)
+    is_rare = scores > np.quantile(scores, 0.95)
+    signs = np.where(is_rare, sign, -sign)
+    with mock.patch.object(backend, "newton", wraps=backend.newton) as newton:
+        solved("screened", X, problem_of(signs, loss), 1e-5)
+    _, features, start, residuals, _ = newton.call_args.args
+    w, b = features.to_caller(start.theta)
+
+    used = X[:, X.sum(axis=0) > 0].toarray()
+    between = used[signs > 0].mean(axis=0) - used[signs < 0].mean(axis=0)
+    assert_allclose(w / np.linalg.norm(w), between / np.linalg.norm(between), atol=1e-12)
+    assert_allclose(residuals, used @ w + b - signs, atol=1e-12)
+    assert np.mean(signs * residuals > 0) > 0.5
 
 
 @each_plan

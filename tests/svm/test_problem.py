@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 
 from sklearn_classic.svm.dual.certificate import certify, kernel_point, relative_gap
 from sklearn_classic.svm.dual.losses import best_intercept, total_loss
@@ -67,6 +68,21 @@ def test_no_intercept_beats_the_best_under_the_squared_hinge(seed):
     hinges = np.maximum(0, 1 - signs * scores)
     assert total_loss(stack, scores + stack.linear) == pytest.approx([costs @ hinges**2])
     assert costs @ (signs * hinges) == pytest.approx(0, abs=1e-9 * costs.sum())
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-8, 1, 1e12]), st.sampled_from([0, 1e6]))
+def test_the_squared_hinges_intercept_is_the_root_of_its_slope(seed, C, offset):
+    rng = np.random.default_rng(seed)
+    signs = np.where(np.arange(300) < 10, 1, -1)
+    costs = C * np.exp(3 * rng.normal(size=300))
+    values = offset + rng.normal(size=300)
+    stack = stacked(two_classes(signs, costs, "squared_hinge"))
+
+    def slope(intercept):
+        return -costs @ (signs * np.maximum(0, 1 - signs * (values + intercept)))
+
+    root = brentq(slope, -offset - 10, -offset + 10)
+    assert best_intercept(stack, values + stack.linear) == pytest.approx([root], abs=1e-7)
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
