@@ -20,7 +20,8 @@ from .newton import Estimate
 # A far row joins the near ones once its distance from the margin is this share of what it was.
 _APPROACH = 0.5
 # Under the squared hinge, a far row that crosses the margin a little adds only the square of that
-# to the gap. So the near rows need only this share of the reach that the hinge needs.
+# to the gap. So the near rows need only this share of the reach that the hinge needs. That fails at
+# a C so large that the screen ends with the loss still smoothed: there it acts as a hinge does.
 _SQUARED_HINGE_REACH = 0.4
 
 
@@ -52,7 +53,7 @@ class NearRows:
             sides = (model.beta == problem.lower).astype(np.float64) - (model.beta == problem.upper)
             reach = model.reach(problem)
             if problem.diagonal is not None:
-                reach = _SQUARED_HINGE_REACH * reach
+                reach[model.smoothing <= problem.diagonal] *= _SQUARED_HINGE_REACH
         distances = sides * residuals
         least_count = plan.n_near // 2
         least_reach = np.partition(distances, least_count)[least_count]
