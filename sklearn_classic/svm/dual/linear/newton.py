@@ -68,7 +68,7 @@ def newton(
         # 2. Step on the free rows. If none is, the nearest one gives the intercept a curvature.
         outside = np.where(problem.is_real, np.abs(beta - unclipped), np.inf)
         direction = features.newton_step(theta, beta, (outside == outside.min()) / curvature)
-        length, beta = _line_search(
+        length, beta = line_search(
             problem, features.penalty, theta, direction, unclipped, curvature
         )
         theta = theta + length * direction.step
@@ -81,9 +81,10 @@ def newton(
 
         # 4. End if the undecided variables are few, or if the steps stay short.
         is_close = error < ROUGH_GAP * (features.penalty * theta @ theta / 2 + loss)
-        n_undecided = np.count_nonzero(np.abs(residuals) < found.reach(problem))
-        if is_close and length > _SHORT / 2 and n_undecided <= most_undecided:
-            break
+        if is_close and length > _SHORT / 2:
+            n_undecided = np.count_nonzero(np.abs(residuals) < found.reach(problem))
+            if n_undecided <= most_undecided:
+                break
         if length < _SHORT:
             n_short_steps += 1
             if n_short_steps == _MOST_SHORT_STEPS:
@@ -96,7 +97,7 @@ def newton(
     return found
 
 
-def _line_search(
+def line_search(
     problem: Stack,
     penalty: Floats,
     theta: Floats,
