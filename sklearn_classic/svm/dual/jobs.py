@@ -6,14 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Floats, Indices, is_lazy
+from ...core.arrays import TILE_BYTES, Floats, Indices, Mask, is_lazy
+from ..kernels.factored import FactoredStack
 from ..kernels.gram import Gram
 from ..kernels.stack import MOST_HELD
+from ..kernels.tiles import slices
 from .duplicates import Merged, merge
+from .kernel.chunking import N_NEW, chunking
 from .linear.features import Features
 from .linear.split import split
-from .plan import MOST_SCREENED, SMALL, Method, Plan, Sizes, choose_plan
+from .plan import (
+    MOST_SCREENED,
+    SMALL,
+    Chunking,
+    Method,
+    Plan,
+    Sizes,
+    choose_chunking,
+    choose_plan,
+    factored_plan,
+)
 from .problem import Machine, Problems
+from .stack import made_feasible, stack_of
 from .training_set import TrainingSet
 
 # The whole kernel matrix is worth storing if the problems' own matrices cover it this many times.
@@ -30,7 +44,7 @@ class Task:
 
 
 class Job(NamedTuple):
-    """How one problem is solved. Its `source` is K for the kernel back end, or else the rows."""
+    """How one problem is solved. Its `source` is K or its factor, or else the rows."""
 
     plan: Plan
     source: Gram | Features
@@ -45,45 +59,59 @@ class Job(NamedTuple):
 
 
 class PlannedTask(NamedTuple):
-    """A task's `merged` problems, with a β to `start` near and a job for each."""
+    """A task's `merged` problems, with a β to `start` near and a job for each.
+
+    `screened` is β after chunking, which only the jobs on a factor use.
+    """
 
     merged: Merged
     start: Floats
+    screened: Floats
     jobs: list[Job]
 
 
 def planned(task: Task) -> PlannedTask:
-    """The largest problem chooses the back end for all."""
+    """The largest problem chooses the back end for all, but for those that chunking finishes."""
+    # 1. Choose the plan.
     training = task.training
-    problems = task.problems
-    sizes = _sizes(training, problems)
+    sizes = _sizes(training, task.problems)
     plan = choose_plan(sizes)
-    if plan.method is Method.LOW_RANK:
-        # Repeated rows cost it less than finding them would.
-        merged = Merged(problems, problems)
-        jobs = [Job(plan, training.features)] * len(problems)
-    elif plan.method is Method.MATRIX_FREE:
-        merged = merge(problems, training.copies)
-        diagonal = 0.0 if problems.diagonal is None else float(problems.diagonal.mean())
-        features = split(training.design, training.out_of_core, diagonal)
-        jobs = [Job(plan, features)] * len(problems)
-    else:
-        merged = merge(problems, training.copies)
-        jobs = _kernel_jobs(training, merged.problems.sizes, sizes)
+    limits = choose_chunking(sizes, plan)
 
-    if task.start is None:
-        return PlannedTask(merged, np.zeros_like(merged.problems.linear), jobs)
-    return PlannedTask(merged, merged.gather(task.start), jobs)
+    # 2. Merge repeated rows. They cost the normal equations less than finding them would.
+    if plan.method is Method.LOW_RANK and limits is None:
+        merged = Merged(task.problems, task.problems)
+    else:
+        merged = merge(task.problems, training.copies)
+    problems = merged.problems
+    start = np.zeros_like(problems.linear) if task.start is None else merged.gather(task.start)
+
+    # 3. Try chunking.
+    screened = start
+    is_finished = np.zeros(len(problems), dtype=bool)
+    if limits is not None:
+        screened, is_finished = _chunked(training, problems, start, limits)
+
+    # 4. Give each problem its job.
+    jobs = {}
+    for index in np.flatnonzero(is_finished).tolist():
+        jobs[index] = Job(factored_plan(int(problems.sizes[index]), plan), training.factor)
+    others = np.flatnonzero(~is_finished)
+    if len(others):
+        own_jobs = _jobs_under(plan, training, task.problems, problems.sizes[others], sizes)
+        jobs.update(zip(others.tolist(), own_jobs, strict=True))
+    return PlannedTask(merged, start, screened, [jobs[index] for index in range(len(problems))])
 
 
 def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
     """Those of the largest problem."""
     # The linear back end centres the rows and starts from β = 0, and both need Σβ = 0.
-    needs_kernel_matrix = not training.is_linear or problems.total != 0
+    has_features = training.is_linear or training.landmarks is not None
+    needs_kernel_matrix = not has_features or problems.total != 0
     stiffness = 0.0
     if not needs_kernel_matrix:
         cost = problems.costs.max() / problems.score_unit
-        stiffness = float(cost * training.design.moments.variance.sum())
+        stiffness = float(cost * training.feature_variance)
     n_variables = int(problems.sizes.max())
     return Sizes(
         n_variables,
@@ -93,10 +121,47 @@ def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
         needs_kernel_matrix=needs_kernel_matrix,
         has_quick_rows=_fits_in_cache(training, n_variables),
         has_max_iter=training.max_iter is not None,
-        out_of_core=training.out_of_core,
+        out_of_core=not training.holds_features,
         needs_low_rank=is_lazy(training.X) or training.landmarks is not None,
         is_regression=problems.machine is Machine.REGRESSOR,
+        n_pairs=len(problems) if n_variables < len(training.rows) else 0,
     )
+
+
+def _chunked(
+    training: TrainingSet, problems: Problems, start: Floats, limits: Chunking
+) -> tuple[Floats, Mask]:
+    """β after chunking from `start`, and which problems that has finished."""
+    beta = np.empty_like(start)
+    is_finished = np.empty(len(problems), dtype=bool)
+    # A stack's tables stay in a core's cache. Its blocks have the half of `cache_size` that the
+    # features leave.
+    width = int(problems.sizes.max())
+    block_bytes = 4 * min(width, limits.most_free + 2 * N_NEW) ** 2
+    most_together = min(TILE_BYTES // (8 * width), training.cache_bytes // (2 * block_bytes))
+    by_size = problems.sizes.argsort(kind="stable")
+    for part in slices(len(problems), max(most_together, 1)):
+        stack, variables = stack_of(problems, by_size[part])
+        kernels = FactoredStack(training.factor, stack.rows, map, training.cache_bytes)
+        found = chunking(stack, kernels, made_feasible(stack, start[variables]), limits)
+        beta[variables[stack.is_real]] = found.beta[stack.is_real]
+        is_finished[by_size[part]] = found.is_finished
+    return beta, is_finished
+
+
+def _jobs_under(
+    plan: Plan, training: TrainingSet, problems: Problems, counts: Indices, largest: Sizes
+) -> list[Job]:
+    """The jobs of those `problems` that keep the method of `plan`, from their `counts`."""
+    if plan.method is Method.KERNEL_MATRIX:
+        return _kernel_jobs(training, counts, largest)
+    if plan.method is Method.LOW_RANK:
+        # A small pair may have fewer rows than the screen of the largest would leave undecided.
+        sizes = [largest._replace(n_variables=n, needs_low_rank=True) for n in counts.tolist()]
+        return [Job(choose_plan(own), training.features) for own in sizes]
+    diagonal = 0.0 if problems.diagonal is None else float(problems.diagonal.mean())
+    features = split(training.design, training.out_of_core, diagonal)
+    return [Job(plan, features)] * len(counts)
 
 
 def _fits_in_cache(training: TrainingSet, n_variables: int) -> bool:

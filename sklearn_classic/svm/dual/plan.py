@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..kernels.gram import MOST_IN_FLOAT64
+from ..kernels.stack import MOST_HELD
 
 # A problem on up to this many rows is solved to the limit of the arithmetic.
 SMALL = 500
@@ -24,11 +25,31 @@ _LOW_RANK_WORK = 3e7
 # Where conjugate gradients are slow, the normal equations serve this many times as many columns.
 _STIFF_MULTIPLE = 8
 
+# So many pairs of classes share the cost of NumPy's calls in chunking. One problem repays that only
+# if its normal equations have this many columns.
+_MANY_PAIRS = 6
+_MANY_COLUMNS = 256
+# Chunking is tried on up to this many rows for each column, or on pairs of up to this many rows.
+# More rows have too many support vectors for it, and Newton's screen is quicker.
+_CHUNKED_ROWS_PER_COLUMN = 16
+_CHUNKED_PAIR_ROWS = 5000
+# It may take this many rounds, and one more for every so many columns. If it fails, that has added
+# about a third to the time of the normal equations.
+_CHUNKING_ROUNDS = 12
+_COLUMNS_PER_ROUND = 25
+# It gives up once the free variables outnumber both the columns and this: the normal equations are
+# then the smaller system.
+_FEW_FREE = 256
+
 
 class Method(Enum):
-    """How K is held: as itself, for `kernel/`; or as rows of few or many columns, for `linear/`."""
+    """How K is held.
+
+    For `kernel/`, as itself or as its factor. For `linear/`, as rows of few or of many columns.
+    """
 
     KERNEL_MATRIX = auto()
+    FACTORED = auto()
     LOW_RANK = auto()
     MATRIX_FREE = auto()
 
@@ -40,6 +61,7 @@ class Sizes(NamedTuple):
     `stiffness` is C, in units of the scores, times the rows' total variance under the linear
     kernel. A problem that `needs_kernel_matrix` has none. `has_quick_rows` says that single rows of
     that matrix are cheap to get. A fit on Dask or on landmarks `needs_low_rank`.
+    `n_pairs` counts the problems if they are pairs of classes, each on only some of the rows.
     """
 
     n_variables: int
@@ -52,6 +74,7 @@ class Sizes(NamedTuple):
     out_of_core: bool = False
     needs_low_rank: bool = False
     is_regression: bool = False
+    n_pairs: int = 0
 
 
 class Plan(NamedTuple):
@@ -65,6 +88,13 @@ class Plan(NamedTuple):
     is_screened: bool
     is_exact: bool
     n_near: int = 0
+
+
+class Chunking(NamedTuple):
+    """Chunking gives up on a problem after `n_rounds`, or with over `most_free` free variables."""
+
+    n_rounds: int
+    most_free: int
 
 
 def choose_plan(sizes: Sizes) -> Plan:
@@ -109,6 +139,39 @@ def _low_rank_plan(sizes: Sizes) -> Plan:
     is_screened = n > 2 * n_near
     is_exact = not is_screened or d <= LOW_RANK_COLUMNS
     return Plan(Method.LOW_RANK, is_screened, is_exact, n_near)
+
+
+def choose_chunking(sizes: Sizes, plan: Plan) -> Chunking | None:
+    """The limits of chunking, if it is worth trying before the `plan`.
+
+    A problem that it finishes is left with a small working set, for the kernel back end.
+    """
+    n = sizes.n_variables
+    d = sizes.n_columns
+    has_factor = not (sizes.needs_kernel_matrix or sizes.out_of_core)
+    keeps_digits = sizes.stiffness <= _KERNEL_MATRIX_STIFFNESS
+    # Most rows of a regression are support vectors. `max_iter` would not count SMO's steps.
+    if not (has_factor and keeps_digits) or sizes.is_regression or sizes.has_max_iter:
+        return None
+
+    most_rows = _CHUNKED_ROWS_PER_COLUMN * d
+    if sizes.n_pairs >= _MANY_PAIRS:
+        most_rows = max(most_rows, _CHUNKED_PAIR_ROWS)
+        if plan.method is Method.KERNEL_MATRIX:
+            pays = n > MOST_HELD and d <= LOW_RANK_COLUMNS
+        else:
+            pays = plan.method is Method.LOW_RANK or d <= _STIFF_MULTIPLE * LOW_RANK_COLUMNS
+    else:
+        pays = plan.method is Method.LOW_RANK and d >= _MANY_COLUMNS
+    if not pays or n > most_rows:
+        return None
+    return Chunking(_CHUNKING_ROUNDS + d // _COLUMNS_PER_ROUND, most_free=max(d, _FEW_FREE))
+
+
+def factored_plan(n_variables: int, replaced: Plan) -> Plan:
+    """The plan for a problem that chunking has finished. It is as exact as the one `replaced`."""
+    is_exact = replaced.is_exact or n_variables <= SMALL
+    return Plan(Method.FACTORED, is_screened=True, is_exact=is_exact)
 
 
 def suits_low_rank(n_rows: int, n_columns: int, *, avoids_iteration: bool) -> bool:

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import EPSILON
+from ...core.arrays import EPSILON, Floats
 from ...core.threads import ThreadMap, block_threads
+from ..kernels.factored import FactoredStack
 from ..kernels.stack import KernelStack
 from .backend import Backend
 from .final_model import best_models, last_points
 from .jobs import Job, Task, planned
 from .kernel.backend import KernelBackend
+from .kernel.chunking import ChunkedBackend
 from .linear.backend import LinearBackend
 from .loop.goal import goal_for
 from .loop.run import Result, run
@@ -72,6 +74,7 @@ def _solve_together(
     wholes = [task.merged.problems for task in planned_tasks]
     problems = Problems.joined(wholes)
     starts = np.concatenate([task.start for task in planned_tasks])
+    screened = np.concatenate([task.screened for task in planned_tasks])
     jobs = [job for task in planned_tasks for job in task.jobs]
 
     # 2. Run the loop on each stack.
@@ -79,7 +82,8 @@ def _solve_together(
     for which in cut(problems.sizes, jobs, training.cache_bytes):
         stack, variables = stack_of(problems, which)
         own_jobs = [jobs[index] for index in which.tolist()]
-        backend = _backend(_with_centred_targets(stack), own_jobs, training, threads)
+        centred = _with_centred_targets(stack)
+        backend = _backend(centred, own_jobs, screened[variables], training, threads)
         goal = goal_for(backend.stack, own_jobs[0].plan, tol, training.max_iter)
         start = backend.first_point(made_feasible(stack, starts[variables]))
         result = run(backend, start, goal, partial(progress, which))
@@ -104,11 +108,15 @@ def _with_centred_targets(stack: Stack) -> Stack:
 
 
 def _backend(
-    stack: Stack, jobs: Sequence[Job], training: TrainingSet, threads: ThreadMap
+    stack: Stack, jobs: Sequence[Job], screened: Floats, training: TrainingSet, threads: ThreadMap
 ) -> Backend:
-    """The back end of a stack, whose `jobs` are of one kind."""
+    """The back end of a stack, whose `jobs` are of one kind. `screened` is from chunking."""
     plan = jobs[0].plan
     sources: list[Any] = [job.source for job in jobs]
+    if plan.method is Method.FACTORED:
+        factored = FactoredStack(sources[0], stack.rows, threads, training.cache_bytes)
+        beta = made_feasible(stack, screened)
+        return ChunkedBackend(stack, factored, plan, training.confirm, beta)
     if plan.method is not Method.KERNEL_MATRIX:
         return LinearBackend(stack, sources[0], plan)
     if plan.is_screened and not sources[0].has_quick_rows:

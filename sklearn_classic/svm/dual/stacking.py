@@ -13,6 +13,7 @@ import numpy as np
 
 from ...core.arrays import TILE_BYTES, Indices
 from .jobs import Job
+from .kernel.selection import GROWN_SIZE
 from .plan import MOST_SCREENED, Method
 from .problem import Problems
 from .solutions import Solutions
@@ -37,20 +38,27 @@ def cut(sizes: Indices, jobs: Sequence[Job], room_bytes: int) -> Iterator[Indice
     for index, job in enumerate(jobs):
         by_kind[job.kind].append(index)
     for group in by_kind.values():
-        can_stack = jobs[group[0]].plan.method is Method.KERNEL_MATRIX
+        method = jobs[group[0]].plan.method
         waiting = np.array(group)[sizes[group].argsort(kind="stable")]
         while len(waiting):
-            count = _n_together(sizes[waiting[:_MOST_VARIABLES]], room_bytes) if can_stack else 1
+            count = _n_together(method, sizes[waiting[:_MOST_VARIABLES]], room_bytes)
             yield np.sort(waiting[:count])
             waiting = waiting[count:]
 
 
-def _n_together(rising_sizes: Indices, room_bytes: int) -> int:
+def _n_together(method: Method, rising_sizes: Indices, room_bytes: int) -> int:
     """How many of the first problems go in one stack, in which each is padded to the last."""
-    n_variables = rising_sizes * np.arange(1, len(rising_sizes) + 1)
-    n_entries = n_variables * rising_sizes
+    if method is Method.KERNEL_MATRIX:
+        block_sizes = rising_sizes
+    elif method is Method.FACTORED:
+        block_sizes = np.minimum(rising_sizes, GROWN_SIZE)  # No whole matrix is formed.
+    else:
+        return 1
+    counts = np.arange(1, len(rising_sizes) + 1)
+    n_variables = counts * rising_sizes
+    n_entries = counts * block_sizes**2
     fits = (
-        (rising_sizes <= MOST_SCREENED)
+        (block_sizes <= MOST_SCREENED)
         & (n_variables <= _MOST_VARIABLES)
         & (n_entries <= min(_MOST_ENTRIES, room_bytes // 8))
     )

@@ -13,6 +13,7 @@ from ...core.design import Design
 from ...core.duplicates import DistinctColumns, first_copies
 from ...core.threads import block_threads
 from ..kernels.definite import require_definite
+from ..kernels.factored import Factor
 from ..kernels.functions import Kernel, Linear
 from ..kernels.gram import Gram
 from ..kernels.landmarks import Landmarks
@@ -89,6 +90,34 @@ class TrainingSet:
         room = self.cache_bytes // 2
         return LowRank.on_landmarks(Nystroem(self.landmarks, self.X, room, self.out_of_core))
 
+    @property
+    def holds_features(self) -> bool:
+        """Whether the rows are in memory: as they are, or as the landmarks' features."""
+        if self.landmarks is None:
+            return not self.out_of_core
+        return self.features.explicit.array() is not None
+
+    @cached_property
+    def feature_variance(self) -> float:
+        """The total variance of the rows. For landmarks it is a bound, or 0 if none are held."""
+        if self.landmarks is None:
+            return float(self.design.moments.variance.sum())
+        return float(self.factor.diagonal[self.rows].mean()) if self.holds_features else 0.0
+
+    @cached_property
+    def factor(self) -> Factor:
+        """Φ, for which K = ΦΦᵀ, if the set `holds_features`."""
+        if self.landmarks is None:
+            return Factor.of_rows(self.data, self._rows_by_class)
+        features = self.features.explicit.array()
+        return Factor.of_features(features, self._rows_by_class, self.landmarks)
+
+    @property
+    def _rows_by_class(self) -> Indices:
+        if self.classes is None:
+            return self.rows
+        return self.rows[self.classes[self.rows].argsort(kind="stable")]
+
     @cached_property
     def design(self) -> Design:
         """The rows on centred and scaled columns.
@@ -119,11 +148,8 @@ class TrainingSet:
         """The kernel matrix, held whole if `cache_bytes` allows."""
         if self.gram.stored is not None:
             return self.gram
-        rows = self.rows
-        if self.classes is not None:
-            rows = rows[self.classes[rows].argsort(kind="stable")]
         with block_threads() as threads:
-            return self.gram.storing(rows, self.cache_bytes, threads)
+            return self.gram.storing(self._rows_by_class, self.cache_bytes, threads)
 
     @cached_property
     def copies(self) -> Indices:
