@@ -14,7 +14,7 @@ from sklearn_classic import SoftMarginSVM
 from ..case import Case, Job, Rows, fitting, race
 from ..datasets import load
 from ..pages import distance, duration
-from ..tables import Table, noisy_curve
+from ..tables import Table, noisy_curve, split
 from ..trial import Prepare
 
 FAMILY, MEASURE = "Kernel SVMs on landmarks", "test accuracy"
@@ -38,6 +38,29 @@ def flights(loss: str) -> Job:
     return Job(contenders, lambda model: float(model.score(*test)))
 
 
+def _mnist() -> tuple[Table, Table]:
+    data = load("mnist")
+    train = data["X"][:20_000] / 255, data["y"][:20_000]
+    return train, (data["X_test"] / 255, data["y_test"])
+
+
+def _beside_exact(train: Table, test: Table, n_landmarks: int, gamma: Any) -> Job:
+    exact = partial(SoftMarginSVM, kernel="rbf", C=10, gamma=gamma)
+    contenders = {
+        "ours": fitting(partial(exact, n_landmarks=n_landmarks), *train),
+        "our exact kernel": fitting(exact, *train),
+    }
+    return Job(contenders, lambda model: float(model.score(*test)))
+
+
+def mnist() -> Job:
+    return _beside_exact(*_mnist(), n_landmarks=1000, gamma=0.02)
+
+
+def letter() -> Job:
+    return _beside_exact(*split("letter", 16_000), n_landmarks=100, gamma="scale")
+
+
 def _fits(heading: str, contenders: dict[str, Prepare], test: Table) -> Rows:
     job = Job(contenders, lambda svm: (svm.score(*test), svm.duality_gap_.max()), cap=600)
     rows = [[heading, "time", "test accuracy", "gap", "MB"]]
@@ -55,18 +78,20 @@ def a_million_rows() -> Rows:
 
 
 def landmarks_on_mnist() -> Rows:
-    data = load("mnist")
-    X, y = data["X"][:20_000] / 255, data["y"][:20_000]
+    (X, y), test = _mnist()
     make = partial(SoftMarginSVM, kernel="rbf", C=10, gamma=0.02)
     counts = {"100": 100, "300": 300, "1,000": 1000, "the exact kernel": None}
     contenders = {name: fitting(partial(make, n_landmarks=m), X, y) for name, m in counts.items()}
-    return _fits("landmarks", contenders, (data["X_test"] / 255, data["y_test"]))
+    return _fits("landmarks", contenders, test)
 
 
 _KIND = "SVM on 1,000 landmarks"
+_MANY_CLASSES = "SVM on landmarks, many classes"
 
 CASES = [
     Case(_KIND, "flights, hinge", partial(flights, "hinge")),
     Case(_KIND, "flights, squared hinge", partial(flights, "squared_hinge")),
+    Case(_MANY_CLASSES, "20,000 of MNIST, 1,000 landmarks", mnist),
+    Case(_MANY_CLASSES, "16,000 of letter, 100 landmarks", letter),
 ]
 STUDIES = [a_million_rows, landmarks_on_mnist]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sklearn_classic.svm.dual.plan import Method, Sizes, choose_plan
+from sklearn_classic.svm.dual.plan import Method, Sizes, choose_chunking, choose_plan
 
-DENSE, LOW_RANK, MATRIX_FREE = Method
+DENSE, FACTORED, LOW_RANK, MATRIX_FREE = Method
 
 
 def kernel(n_rows, **others):
@@ -67,3 +67,37 @@ def test_a_tall_table_leaves_cvxopt_few_rows_but_more_than_its_columns(n_rows, n
 
 def test_a_regression_keeps_the_low_rank_back_end_on_more_columns():
     assert choose_plan(linear(20_000, 500, is_regression=True)).method == LOW_RANK
+
+
+def single(n_rows, n_columns, **others):
+    return linear(n_rows, n_columns, has_factor=True, **others)
+
+
+def pairs(n_rows, n_columns, **others):
+    return single(n_rows, n_columns, n_problems=45, is_one_vs_one=True)._replace(**others)
+
+
+# The sizes, and whether chunking is tried.
+CHUNKING = {
+    "pairs on many landmarks": (pairs(4000, 1000, needs_low_rank=True), True),
+    "pairs on few landmarks": (pairs(1000, 100, needs_low_rank=True), True),
+    "tiny pairs on landmarks": (pairs(20, 100, needs_low_rank=True), True),
+    "pairs of images": (pairs(1000, 784), True),
+    "small narrow pairs": (pairs(300, 16), True),
+    "one problem on many landmarks": (single(3000, 1000, needs_low_rank=True), True),
+    "one problem on few landmarks": (single(1000, 100, needs_low_rank=True), False),
+    "tall pairs": (pairs(50_000, 100), False),
+    "tiny pairs": (pairs(20, 16), False),
+    "pairs of texts": (pairs(1000, 10**5), False),
+    "images against the rest": (pairs(3000, 784, is_one_vs_one=False), False),
+    "raw units": (pairs(1000, 16, stiffness=1e14), False),
+    "no room": (pairs(1000, 16, has_factor=False), False),
+    "max_iter": (pairs(1000, 16, has_max_iter=True), False),
+    "a regression": (single(3000, 1000, needs_low_rank=True, is_regression=True), False),
+}
+
+
+@pytest.mark.parametrize("name", CHUNKING)
+def test_chunking_is_tried_on_few_rows_for_each_column_or_pair(name):
+    sizes, is_tried = CHUNKING[name]
+    assert (choose_chunking(sizes, choose_plan(sizes)) is not None) == is_tried

@@ -2,8 +2,9 @@
 
 - `problem` states the dual, and reduces each kind of SVM to it. A new kind starts there.
 - `solve` is the entry. It takes a `Task`, which is some `Problems` on a `training_set`. `jobs`
-  gives each problem a `Job`: a `plan`, and the kernel matrix or the rows to solve on. `stacking`
-  puts small problems of like jobs in one `stack`, so that they go through the loop together.
+  gives each problem a `Job`: a `plan`, and the kernel matrix or the rows to solve on. It may
+  first try `kernel/chunking`, as no size tells whether that suits. `stacking` puts small problems
+  of like jobs in one `stack`, so that they go through the loop together.
 - `loop/` has the one solver loop, with the rules for stopping, the best model and the polish.
 - `kernel/` and `linear/` are the loop's back ends. Each keeps the protocol in `backend`.
 - `qp/` has cvxopt solve the working sets that a back end selects.

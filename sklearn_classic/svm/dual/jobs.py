@@ -71,7 +71,7 @@ class PlannedTask(NamedTuple):
 
 
 def planned(task: Task) -> PlannedTask:
-    """The largest problem chooses the back end for all, but for those that chunking finishes."""
+    """The largest problem chooses the back end for all that chunking does not finish."""
     # 1. Choose the plan.
     training = task.training
     sizes = _sizes(training, task.problems)
@@ -86,20 +86,20 @@ def planned(task: Task) -> PlannedTask:
     problems = merged.problems
     start = np.zeros_like(problems.linear) if task.start is None else merged.gather(task.start)
 
-    # 3. Try chunking.
+    # 3. Try chunking. The problems that it finishes go to the kernel back end.
     screened = start
-    is_finished = np.zeros(len(problems), dtype=bool)
+    jobs = {}
     if limits is not None:
         screened, is_finished = _chunked(training, problems, start, limits)
+        for index in np.flatnonzero(is_finished).tolist():
+            own_plan = factored_plan(int(problems.sizes[index]), plan, limits)
+            jobs[index] = Job(own_plan, training.factor)
 
-    # 4. Give each problem its job.
-    jobs = {}
-    for index in np.flatnonzero(is_finished).tolist():
-        jobs[index] = Job(factored_plan(int(problems.sizes[index]), plan), training.factor)
-    others = np.flatnonzero(~is_finished)
-    if len(others):
+    # 4. Give the other problems their jobs.
+    others = [index for index in range(len(problems)) if index not in jobs]
+    if others:
         own_jobs = _jobs_under(plan, training, task.problems, problems.sizes[others], sizes)
-        jobs.update(zip(others.tolist(), own_jobs, strict=True))
+        jobs.update(zip(others, own_jobs, strict=True))
     return PlannedTask(merged, start, screened, [jobs[index] for index in range(len(problems))])
 
 
@@ -121,10 +121,12 @@ def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
         needs_kernel_matrix=needs_kernel_matrix,
         has_quick_rows=_fits_in_cache(training, n_variables),
         has_max_iter=training.max_iter is not None,
-        out_of_core=not training.holds_features,
+        out_of_core=training.out_of_core,
         needs_low_rank=is_lazy(training.X) or training.landmarks is not None,
         is_regression=problems.machine is Machine.REGRESSOR,
-        n_pairs=len(problems) if n_variables < len(training.rows) else 0,
+        has_factor=not needs_kernel_matrix and training.has_factor,
+        n_problems=len(problems),
+        is_one_vs_one=n_variables < len(training.rows),
     )
 
 
@@ -152,7 +154,7 @@ def _chunked(
 def _jobs_under(
     plan: Plan, training: TrainingSet, problems: Problems, counts: Indices, largest: Sizes
 ) -> list[Job]:
-    """The jobs of those `problems` that keep the method of `plan`, from their `counts`."""
+    """The jobs of some of the `problems`, which have these `counts` of variables."""
     if plan.method is Method.KERNEL_MATRIX:
         return _kernel_jobs(training, counts, largest)
     if plan.method is Method.LOW_RANK:

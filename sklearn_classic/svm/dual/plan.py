@@ -25,20 +25,22 @@ _LOW_RANK_WORK = 3e7
 # Where conjugate gradients are slow, the normal equations serve this many times as many columns.
 _STIFF_MULTIPLE = 8
 
-# So many pairs of classes share the cost of NumPy's calls in chunking. One problem repays that only
-# if its normal equations have this many columns.
-_MANY_PAIRS = 6
-_MANY_COLUMNS = 256
-# Chunking is tried on up to this many rows for each column, or on pairs of up to this many rows.
-# More rows have too many support vectors for it, and Newton's screen is quicker.
-_CHUNKED_ROWS_PER_COLUMN = 16
-_CHUNKED_PAIR_ROWS = 5000
-# It may take this many rounds, and one more for every so many columns. If it fails, that has added
-# about a third to the time of the normal equations.
+# So many problems share the cost of NumPy's calls in chunking. Fewer repay it only if their normal
+# equations have this many columns.
+_MANY_PROBLEMS = 6
+_MANY_COLUMNS = 400
+# Chunking is tried on up to this many rows, or this many for each column, which is about where
+# Newton's screen begins. More rows tend to have too many support vectors for it.
+_FEW_ROWS = 4 * SMALL
+_FEW_ROWS_PER_COLUMN = 8
+# Past this many columns a chunk's block of K costs more than conjugate gradients, as in text.
+_MOST_CHUNKED_COLUMNS = 1024
+# It may take this many rounds, and one more for every so many columns. Those cost less than the
+# normal equations, so a failure does not double the time.
 _CHUNKING_ROUNDS = 12
 _COLUMNS_PER_ROUND = 25
-# It gives up once the free variables outnumber both the columns and this: the normal equations are
-# then the smaller system.
+# It gives up past this many free variables, as their dense block then costs more than conjugate
+# gradients; or past the columns, beside the normal equations. As many more may be undecided.
 _FEW_FREE = 256
 
 
@@ -59,9 +61,10 @@ class Sizes(NamedTuple):
 
     `n_rows` leaves out repeated rows, once a kernel matrix has been chosen and they are known.
     `stiffness` is C, in units of the scores, times the rows' total variance under the linear
-    kernel. A problem that `needs_kernel_matrix` has none. `has_quick_rows` says that single rows of
-    that matrix are cheap to get. A fit on Dask or on landmarks `needs_low_rank`.
-    `n_pairs` counts the problems if they are pairs of classes, each on only some of the rows.
+    kernel or on landmarks. A problem that `needs_kernel_matrix` has none. `has_quick_rows` says
+    that single rows of that matrix are cheap to get. A fit on Dask or on landmarks
+    `needs_low_rank`. It `has_factor` if K is ΦΦᵀ, for a Φ that there is room to hold. `n_problems`
+    counts the problems that share the rows.
     """
 
     n_variables: int
@@ -74,11 +77,13 @@ class Sizes(NamedTuple):
     out_of_core: bool = False
     needs_low_rank: bool = False
     is_regression: bool = False
-    n_pairs: int = 0
+    has_factor: bool = False
+    n_problems: int = 1
+    is_one_vs_one: bool = False
 
 
 class Plan(NamedTuple):
-    """A plan that `is_screened` gets a warm start, which for few columns leaves `n_near` undecided.
+    """A plan that `is_screened` gets a warm start, which may aim at `n_near` undecided variables.
 
     One that `is_exact` goes past the tolerance, to the last digits. So it computes in float64,
     never divides its undecided variables among working sets, and polishes by active-set steps.
@@ -91,10 +96,14 @@ class Plan(NamedTuple):
 
 
 class Chunking(NamedTuple):
-    """Chunking gives up on a problem after `n_rounds`, or with over `most_free` free variables."""
+    """Chunking gives up on a problem after `n_rounds`, or with over `most_free` free variables.
+
+    It has not finished one that it leaves with over `most_undecided` variables near the margin.
+    """
 
     n_rounds: int
     most_free: int
+    most_undecided: int
 
 
 def choose_plan(sizes: Sizes) -> Plan:
@@ -146,32 +155,40 @@ def choose_chunking(sizes: Sizes, plan: Plan) -> Chunking | None:
 
     A problem that it finishes is left with a small working set, for the kernel back end.
     """
+    if not sizes.has_factor or sizes.stiffness > _KERNEL_MATRIX_STIFFNESS:
+        return None
+    # Most rows of a regression are support vectors. `max_iter` would not count SMO's steps.
+    if sizes.is_regression or sizes.has_max_iter:
+        return None
+    if not _is_chunking_quicker(sizes, plan.method):
+        return None
+    d = sizes.n_columns
+    n_rounds = _CHUNKING_ROUNDS + d // _COLUMNS_PER_ROUND
+    most_free = max(d, _FEW_FREE) if plan.method is Method.LOW_RANK else _FEW_FREE
+    return Chunking(n_rounds, most_free, most_undecided=most_free + _FEW_FREE)
+
+
+def _is_chunking_quicker(sizes: Sizes, method: Method) -> bool:
+    """Whether it beats the `method`, on problems that it can finish."""
     n = sizes.n_variables
     d = sizes.n_columns
-    has_factor = not (sizes.needs_kernel_matrix or sizes.out_of_core)
-    keeps_digits = sizes.stiffness <= _KERNEL_MATRIX_STIFFNESS
-    # Most rows of a regression are support vectors. `max_iter` would not count SMO's steps.
-    if not (has_factor and keeps_digits) or sizes.is_regression or sizes.has_max_iter:
-        return None
-
-    most_rows = _CHUNKED_ROWS_PER_COLUMN * d
-    if sizes.n_pairs >= _MANY_PAIRS:
-        most_rows = max(most_rows, _CHUNKED_PAIR_ROWS)
-        if plan.method is Method.KERNEL_MATRIX:
-            pays = n > MOST_HELD and d <= LOW_RANK_COLUMNS
-        else:
-            pays = plan.method is Method.LOW_RANK or d <= _STIFF_MULTIPLE * LOW_RANK_COLUMNS
-    else:
-        pays = plan.method is Method.LOW_RANK and d >= _MANY_COLUMNS
-    if not pays or n > most_rows:
-        return None
-    return Chunking(_CHUNKING_ROUNDS + d // _COLUMNS_PER_ROUND, most_free=max(d, _FEW_FREE))
+    most_rows = max(_FEW_ROWS, _FEW_ROWS_PER_COLUMN * d)
+    if sizes.n_problems < _MANY_PROBLEMS:
+        return method is Method.LOW_RANK and d >= _MANY_COLUMNS and n <= most_rows
+    if method is Method.LOW_RANK:
+        # Even after Newton's screen, the normal equations cost each problem a multiple of d³.
+        return n <= max(most_rows, 2 * _FEW_ROWS_PER_COLUMN * d)
+    if method is Method.MATRIX_FREE:
+        # One class against the rest has several times the support vectors of a pair.
+        return sizes.is_one_vs_one and d <= _MOST_CHUNKED_COLUMNS and n <= most_rows
+    # SMO on the whole matrix is as good, unless the rows are many beside the columns.
+    return n > MOST_HELD and d <= LOW_RANK_COLUMNS
 
 
-def factored_plan(n_variables: int, replaced: Plan) -> Plan:
+def factored_plan(n_variables: int, replaced: Plan, limits: Chunking) -> Plan:
     """The plan for a problem that chunking has finished. It is as exact as the one `replaced`."""
     is_exact = replaced.is_exact or n_variables <= SMALL
-    return Plan(Method.FACTORED, is_screened=True, is_exact=is_exact)
+    return Plan(Method.FACTORED, is_screened=True, is_exact=is_exact, n_near=limits.most_undecided)
 
 
 def suits_low_rank(n_rows: int, n_columns: int, *, avoids_iteration: bool) -> bool:

@@ -2,7 +2,8 @@
 
 A call to cvxopt costs milliseconds however small its problem, and takes as many steps on a
 block-diagonal QP as on one of its blocks. So small problems on a kernel matrix go through the
-loop together: all pairs of classes, and the folds of a search. Any other problem is a stack of one.
+loop together: all pairs of classes, and the folds of a search. So do those on a factor of one,
+which also share each pass over it. Any other problem is a stack of one.
 """
 
 from collections import defaultdict
@@ -13,8 +14,7 @@ import numpy as np
 
 from ...core.arrays import TILE_BYTES, Indices
 from .jobs import Job
-from .kernel.selection import GROWN_SIZE
-from .plan import MOST_SCREENED, Method
+from .plan import MOST_SCREENED, Method, Plan
 from .problem import Problems
 from .solutions import Solutions
 
@@ -38,20 +38,20 @@ def cut(sizes: Indices, jobs: Sequence[Job], room_bytes: int) -> Iterator[Indice
     for index, job in enumerate(jobs):
         by_kind[job.kind].append(index)
     for group in by_kind.values():
-        method = jobs[group[0]].plan.method
+        plan = jobs[group[0]].plan
         waiting = np.array(group)[sizes[group].argsort(kind="stable")]
         while len(waiting):
-            count = _n_together(method, sizes[waiting[:_MOST_VARIABLES]], room_bytes)
+            count = _n_together(plan, sizes[waiting[:_MOST_VARIABLES]], room_bytes)
             yield np.sort(waiting[:count])
             waiting = waiting[count:]
 
 
-def _n_together(method: Method, rising_sizes: Indices, room_bytes: int) -> int:
+def _n_together(plan: Plan, rising_sizes: Indices, room_bytes: int) -> int:
     """How many of the first problems go in one stack, in which each is padded to the last."""
-    if method is Method.KERNEL_MATRIX:
+    if plan.method is Method.KERNEL_MATRIX:
         block_sizes = rising_sizes
-    elif method is Method.FACTORED:
-        block_sizes = np.minimum(rising_sizes, GROWN_SIZE)  # No whole matrix is formed.
+    elif plan.method is Method.FACTORED:
+        block_sizes = np.minimum(rising_sizes, plan.n_near)  # Only the undecided rows form a block.
     else:
         return 1
     counts = np.arange(1, len(rising_sizes) + 1)

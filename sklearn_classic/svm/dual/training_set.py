@@ -91,10 +91,10 @@ class TrainingSet:
         return LowRank.on_landmarks(Nystroem(self.landmarks, self.X, room, self.out_of_core))
 
     @property
-    def holds_features(self) -> bool:
-        """Whether the rows are in memory: as they are, or as the landmarks' features."""
+    def has_factor(self) -> bool:
+        """Whether a copy of the linear kernel's rows, or the landmarks' features, may be held."""
         if self.landmarks is None:
-            return not self.out_of_core
+            return not self.out_of_core and 8 * self.data.size <= self.cache_bytes // 2
         return self.features.explicit.array() is not None
 
     @cached_property
@@ -102,14 +102,14 @@ class TrainingSet:
         """The total variance of the rows. For landmarks it is a bound, or 0 if none are held."""
         if self.landmarks is None:
             return float(self.design.moments.variance.sum())
-        return float(self.factor.diagonal[self.rows].mean()) if self.holds_features else 0.0
+        return float(self.factor.diagonal[self.rows].mean()) if self.has_factor else 0.0
 
     @cached_property
     def factor(self) -> Factor:
-        """Φ, for which K = ΦΦᵀ, if the set `holds_features`."""
+        """Φ, for which K = ΦΦᵀ, if the set `has_factor`."""
         if self.landmarks is None:
             return Factor.of_rows(self.data, self._rows_by_class)
-        features = self.features.explicit.array()
+        features: Matrix = self.features.explicit.array()
         return Factor.of_features(features, self._rows_by_class, self.landmarks)
 
     @property

@@ -6,5 +6,6 @@
 - `gram` is K for one training set, and `stack` is K for the problems that are solved together.
   `definite` checks that a kernel of the caller's is one.
 - `landmarks` is Nyström's approximation of K, for which the linear kernel uses `span`.
+- `factored` is K held as ΦΦᵀ, for the rows Φ of the linear kernel or the landmarks' features.
 - `prediction` evaluates a fitted model.
 """

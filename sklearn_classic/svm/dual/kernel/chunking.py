@@ -42,7 +42,7 @@ def chunking(stack: Stack, kernels: FactoredStack, start: Floats, limits: Chunki
     """Improve the feasible β `start` of some classifiers."""
     beta = start.copy()
     values = kernels.times(beta, np.float64)
-    for rounds_left in reversed(range(limits.n_rounds + 1)):
+    for n_rounds in range(limits.n_rounds + 1):
         # 1. Find each variable's slope of descent, in each direction in which it can move.
         gradient = stack.gradient(beta, values + stack.linear)
         can_rise = beta < stack.upper
@@ -51,11 +51,14 @@ def chunking(stack: Stack, kernels: FactoredStack, start: Floats, limits: Chunki
         falling = np.where(can_fall, gradient, -np.inf)
 
         # 2. Go on with the problems that are neither finished nor past the limits.
-        is_finished = rising.max(axis=1) + falling.max(axis=1) <= _VIOLATION
         is_free = can_rise & can_fall
         has_few_free = is_free.sum(axis=1) <= limits.most_free
+        violations = rising.max(axis=1) + falling.max(axis=1)
+        is_finished = has_few_free & (violations <= _VIOLATION)
         problems = np.flatnonzero(has_few_free & ~is_finished)
-        if rounds_left == 0 or len(problems) == 0:
+        # The problems share their rows. If none is finished by half way, few would be in the end.
+        most_rounds = limits.n_rounds if is_finished.any() else limits.n_rounds // 2
+        if n_rounds >= most_rounds or len(problems) == 0:
             break
 
         # 3. Run SMO on a chunk of each.
@@ -71,7 +74,19 @@ def chunking(stack: Stack, kernels: FactoredStack, start: Floats, limits: Chunki
         moves[chosen] = improved - beta[chosen]
         beta[chosen] = improved
         values += kernels.times(moves, np.float64)
-    return Chunked(made_feasible(stack, beta), is_finished & has_few_free)
+
+    # Where w is nearly 0, a whole class lies on the margin, and would all be in the working set.
+    has_few_undecided = _n_undecided(rising, falling) <= limits.most_undecided
+    return Chunked(made_feasible(stack, beta), is_finished & has_few_undecided)
+
+
+def _n_undecided(rising: Floats, falling: Floats) -> Indices:
+    """How many variables are in a violating pair, or within a quarter of the worst violation."""
+    steepest_rising = rising.max(axis=1, keepdims=True)
+    steepest_falling = falling.max(axis=1, keepdims=True)
+    violations = np.maximum(rising + steepest_falling, falling + steepest_rising)
+    worst = np.abs(steepest_rising + steepest_falling)
+    return np.count_nonzero(violations >= -worst / 4, axis=1)
 
 
 def _chunks(rising: Floats, falling: Floats, is_free: Mask) -> Indices:
@@ -79,9 +94,9 @@ def _chunks(rising: Floats, falling: Floats, is_free: Mask) -> Indices:
     n_variables = rising.shape[1]
     size = min(int(is_free.sum(axis=1).max()) + 2 * N_NEW, n_variables)
 
-    # The first pick is of the steepest that can rise. The second must take them all again.
     n_rising = min(N_NEW, n_variables)
     steepest_rising = _largest(np.where(is_free, -np.inf, rising), n_rising)
+    # Those and the free ones come first, and the steepest that can fall fill the chunk.
     priorities = np.where(is_free, np.inf, falling)
     np.put_along_axis(priorities, steepest_rising, np.inf, axis=1)
     return _largest(priorities, size)
