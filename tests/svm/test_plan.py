@@ -86,6 +86,7 @@ CHUNKING = {
     "small narrow pairs": (pairs(300, 16), True),
     "one problem on many landmarks": (single(3000, 1000, needs_low_rank=True), True),
     "one problem on few landmarks": (single(1000, 100, needs_low_rank=True), False),
+    "small narrow pairs from a start": (pairs(300, 16, has_start=True), False),
     "tall pairs": (pairs(50_000, 100), False),
     "tiny pairs": (pairs(20, 16), False),
     "pairs of texts": (pairs(1000, 10**5), False),

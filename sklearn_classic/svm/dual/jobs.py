@@ -74,7 +74,7 @@ def planned(task: Task) -> PlannedTask:
     """The largest problem chooses the back end for all that chunking does not finish."""
     # 1. Choose the plan.
     training = task.training
-    sizes = _sizes(training, task.problems)
+    sizes = _sizes(task)
     plan = choose_plan(sizes)
     limits = choose_chunking(sizes, plan)
 
@@ -103,8 +103,10 @@ def planned(task: Task) -> PlannedTask:
     return PlannedTask(merged, start, screened, [jobs[index] for index in range(len(problems))])
 
 
-def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
+def _sizes(task: Task) -> Sizes:
     """Those of the largest problem."""
+    training = task.training
+    problems = task.problems
     # The linear back end centres the rows and starts from β = 0, and both need Σβ = 0.
     has_features = training.is_linear or training.landmarks is not None
     needs_kernel_matrix = not has_features or problems.total != 0
@@ -125,6 +127,7 @@ def _sizes(training: TrainingSet, problems: Problems) -> Sizes:
         needs_low_rank=is_lazy(training.X) or training.landmarks is not None,
         is_regression=problems.machine is Machine.REGRESSOR,
         has_factor=not needs_kernel_matrix and training.has_factor,
+        has_start=task.start is not None,
         n_problems=len(problems),
         is_one_vs_one=n_variables < len(training.rows),
     )

@@ -78,6 +78,7 @@ class Sizes(NamedTuple):
     needs_low_rank: bool = False
     is_regression: bool = False
     has_factor: bool = False
+    has_start: bool = False
     n_problems: int = 1
     is_one_vs_one: bool = False
 
@@ -181,8 +182,9 @@ def _is_chunking_quicker(sizes: Sizes, method: Method) -> bool:
     if method is Method.MATRIX_FREE:
         # One class against the rest has several times the support vectors of a pair.
         return sizes.is_one_vs_one and d <= _MOST_CHUNKED_COLUMNS and n <= most_rows
-    # SMO on the whole matrix is as good, unless the rows are many beside the columns.
-    return n > MOST_HELD and d <= LOW_RANK_COLUMNS
+    # SMO on the whole matrix is as good, unless the rows are many beside the columns. So it is from
+    # a neighbour's solution in a search, whose folds share its stack.
+    return n > MOST_HELD and d <= LOW_RANK_COLUMNS and not sizes.has_start
 
 
 def factored_plan(n_variables: int, replaced: Plan, limits: Chunking) -> Plan:
