@@ -6,10 +6,12 @@ JMLR 6 (2005). Their second-order rule saves few steps in a run this rough, and 
 each. A step on all problems of a stack costs the same few NumPy calls as a step on one.
 """
 
+from collections.abc import Callable
+from typing import Any, Protocol
+
 import numpy as np
 
 from ....core.arrays import Floats, Indices, Mask
-from ...kernels.stack import KernelStack
 from ..problem import Machine
 from ..stack import Stack
 
@@ -35,8 +37,20 @@ _USED = 0
 _GAINED = 1
 
 
+class RowSource(Protocol):
+    """What SMO reads of a stack's kernel matrices. See `KernelStack`."""
+
+    @property
+    def row_type(self) -> Any: ...
+
+    @property
+    def diagonal(self) -> Floats: ...
+
+    def row_reader(self, problems: Indices) -> Callable[[Indices], Floats]: ...
+
+
 def smo(
-    stack: Stack, kernels: KernelStack, beta: Floats, gradient: Floats, is_running: Mask
+    stack: Stack, kernels: RowSource, beta: Floats, gradient: Floats, is_running: Mask
 ) -> Floats:
     """Improve each running problem's feasible β, whose gradient (K + D)β + q is given."""
     goals = _VIOLATION * _margins(stack, gradient)
@@ -96,7 +110,7 @@ class _Run:
 
     def __init__(
         self,
-        kernels: KernelStack,
+        kernels: RowSource,
         problems: Indices,
         rooms: Floats,
         diagonal: Floats | None,
