@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..kernels.gram import MOST_IN_FLOAT64
+from ..kernels.stack import MOST_HELD
 
 # A problem on up to this many rows is solved to the limit of the arithmetic.
 SMALL = 500
@@ -24,11 +25,33 @@ _LOW_RANK_WORK = 3e7
 # Where conjugate gradients are slow, the normal equations serve this many times as many columns.
 _STIFF_MULTIPLE = 8
 
+# So many problems share the cost of NumPy's calls in chunking. Fewer repay it only if their normal
+# equations have this many columns.
+_MANY_PROBLEMS = 6
+_MANY_COLUMNS = 400
+# Chunking is tried on up to this many rows, or this many for each column, which is about where
+# Newton's screen begins. More rows tend to have too many support vectors for it.
+_FEW_ROWS = 4 * SMALL
+_FEW_ROWS_PER_COLUMN = 8
+# Past this many columns a chunk's block of K costs more than conjugate gradients, as in text.
+_MOST_CHUNKED_COLUMNS = 1024
+# It may take this many rounds, and one more for every so many columns. Those cost less than the
+# normal equations, so a failure does not double the time.
+_CHUNKING_ROUNDS = 12
+_COLUMNS_PER_ROUND = 25
+# It gives up past this many free variables, as their dense block then costs more than conjugate
+# gradients; or past the columns, beside the normal equations. As many more may be undecided.
+_FEW_FREE = 256
+
 
 class Method(Enum):
-    """How K is held: as itself, for `kernel/`; or as rows of few or many columns, for `linear/`."""
+    """How K is held.
+
+    For `kernel/`, as itself or as its factor. For `linear/`, as rows of few or of many columns.
+    """
 
     KERNEL_MATRIX = auto()
+    FACTORED = auto()
     LOW_RANK = auto()
     MATRIX_FREE = auto()
 
@@ -38,8 +61,10 @@ class Sizes(NamedTuple):
 
     `n_rows` leaves out repeated rows, once a kernel matrix has been chosen and they are known.
     `stiffness` is C, in units of the scores, times the rows' total variance under the linear
-    kernel. A problem that `needs_kernel_matrix` has none. `has_quick_rows` says that single rows of
-    that matrix are cheap to get. A fit on Dask or on landmarks `needs_low_rank`.
+    kernel or on landmarks. A problem that `needs_kernel_matrix` has none. `has_quick_rows` says
+    that single rows of that matrix are cheap to get. A fit on Dask or on landmarks
+    `needs_low_rank`. It `has_factor` if K is ΦΦᵀ, for a Φ that there is room to hold. `n_problems`
+    counts the problems that share the rows.
     """
 
     n_variables: int
@@ -52,10 +77,14 @@ class Sizes(NamedTuple):
     out_of_core: bool = False
     needs_low_rank: bool = False
     is_regression: bool = False
+    has_factor: bool = False
+    has_start: bool = False
+    n_problems: int = 1
+    is_one_vs_one: bool = False
 
 
 class Plan(NamedTuple):
-    """A plan that `is_screened` gets a warm start, which for few columns leaves `n_near` undecided.
+    """A plan that `is_screened` gets a warm start, which may aim at `n_near` undecided variables.
 
     One that `is_exact` goes past the tolerance, to the last digits. So it computes in float64,
     never divides its undecided variables among working sets, and polishes by active-set steps.
@@ -65,6 +94,17 @@ class Plan(NamedTuple):
     is_screened: bool
     is_exact: bool
     n_near: int = 0
+
+
+class Chunking(NamedTuple):
+    """Chunking gives up on a problem after `n_rounds`, or with over `most_free` free variables.
+
+    It has not finished one that it leaves with over `most_undecided` variables near the margin.
+    """
+
+    n_rounds: int
+    most_free: int
+    most_undecided: int
 
 
 def choose_plan(sizes: Sizes) -> Plan:
@@ -109,6 +149,48 @@ def _low_rank_plan(sizes: Sizes) -> Plan:
     is_screened = n > 2 * n_near
     is_exact = not is_screened or d <= LOW_RANK_COLUMNS
     return Plan(Method.LOW_RANK, is_screened, is_exact, n_near)
+
+
+def choose_chunking(sizes: Sizes, plan: Plan) -> Chunking | None:
+    """The limits of chunking, if it is worth trying before the `plan`.
+
+    A problem that it finishes is left with a small working set, for the kernel back end.
+    """
+    if not sizes.has_factor or sizes.stiffness > _KERNEL_MATRIX_STIFFNESS:
+        return None
+    # Most rows of a regression are support vectors. `max_iter` would not count SMO's steps.
+    if sizes.is_regression or sizes.has_max_iter:
+        return None
+    if not _is_chunking_quicker(sizes, plan.method):
+        return None
+    d = sizes.n_columns
+    n_rounds = _CHUNKING_ROUNDS + d // _COLUMNS_PER_ROUND
+    most_free = max(d, _FEW_FREE) if plan.method is Method.LOW_RANK else _FEW_FREE
+    return Chunking(n_rounds, most_free, most_undecided=most_free + _FEW_FREE)
+
+
+def _is_chunking_quicker(sizes: Sizes, method: Method) -> bool:
+    """Whether it beats the `method`, on problems that it can finish."""
+    n = sizes.n_variables
+    d = sizes.n_columns
+    most_rows = max(_FEW_ROWS, _FEW_ROWS_PER_COLUMN * d)
+    if sizes.n_problems < _MANY_PROBLEMS:
+        return method is Method.LOW_RANK and d >= _MANY_COLUMNS and n <= most_rows
+    if method is Method.LOW_RANK:
+        # Even after Newton's screen, the normal equations cost each problem a multiple of d³.
+        return n <= max(most_rows, 2 * _FEW_ROWS_PER_COLUMN * d)
+    if method is Method.MATRIX_FREE:
+        # One class against the rest has several times the support vectors of a pair.
+        return sizes.is_one_vs_one and d <= _MOST_CHUNKED_COLUMNS and n <= most_rows
+    # SMO on the whole matrix is as good, unless the rows are many beside the columns. So it is from
+    # a neighbour's solution in a search, whose folds share its stack.
+    return n > MOST_HELD and d <= LOW_RANK_COLUMNS and not sizes.has_start
+
+
+def factored_plan(n_variables: int, replaced: Plan, limits: Chunking) -> Plan:
+    """The plan for a problem that chunking has finished. It is as exact as the one `replaced`."""
+    is_exact = replaced.is_exact or n_variables <= SMALL
+    return Plan(Method.FACTORED, is_screened=True, is_exact=is_exact, n_near=limits.most_undecided)
 
 
 def suits_low_rank(n_rows: int, n_columns: int, *, avoids_iteration: bool) -> bool:
