@@ -51,7 +51,7 @@ class CalibratedClassifierLOO(Classifier, LeaveOneOutWrapper):
     intercepts_ : ndarray of shape (1,) or (n_classes,)
         What is added to the logit of two classes, or to each class's.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Those of `estimator_`, where it has them.
 
     See Also

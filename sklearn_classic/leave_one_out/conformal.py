@@ -41,7 +41,7 @@ class ConformalRegressorLOO(Regressor, LeaveOneOutWrapper):
     residuals_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
         Each training row's y, minus its leave-one-out prediction.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Those of `estimator_`, where it has them.
 
     See Also
