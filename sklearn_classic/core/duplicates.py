@@ -24,6 +24,14 @@ def sorted_groups(table: Floats) -> tuple[Indices, Indices]:
     return order, np.flatnonzero(is_new)
 
 
+def unique_rows(table: Floats) -> tuple[Indices, Indices]:
+    """The index of each distinct row's first copy, in sorted order; and each row's among those."""
+    order, starts = sorted_groups(table)
+    inverse = np.empty(len(table), dtype=np.intp)
+    inverse[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(table)))
+    return order[starts], inverse
+
+
 def first_copies(X: Matrix, rows: Indices) -> Indices:
     """For each of `rows`, the first of them that is equal to it in X, which may be wide or sparse.
 
@@ -33,9 +41,8 @@ def first_copies(X: Matrix, rows: Indices) -> Indices:
     width = 1 if sparse.issparse(X) else X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         keys = [_project(X[rows[part]], direction) for part in row_slices(len(rows), width)]
-    order, starts = sorted_groups(np.nan_to_num(np.concatenate(keys))[:, None])
-    copies = np.empty_like(rows)
-    copies[order] = np.repeat(rows[order[starts]], np.diff(starts, append=len(rows)))
+    firsts, inverse = unique_rows(np.nan_to_num(np.concatenate(keys))[:, None])
+    copies = rows[firsts][inverse]
 
     # Compare the rows themselves, in case their hashes collided.
     duplicates = np.flatnonzero(copies != rows)

@@ -56,6 +56,12 @@ def other_rows_error(purpose: str, offset: bool = False) -> ValueError:
     )
 
 
+def require_same(is_same: Any) -> None:
+    """Refuse leave-one-out, unless all of these comparisons with the fit's data hold."""
+    if not np.all(is_same):
+        raise other_rows_error("Leave-one-out")
+
+
 def shares_left_out(sample_weight: Data, n_rows: int) -> Floats:
     """The share of each row's weight that is one observation."""
     return 1 / np.maximum(check_weights(sample_weight, n_rows), 1)

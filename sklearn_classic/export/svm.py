@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, dense
-from ..leave_one_out.class_scores import pairs_of_classes
 from ..svm.kernels.functions import Kernel
-from ..svm.multiclass import class_pairs, dual_coef_row
+from ..svm.multiclass import class_pairs, dual_coef_row, pairs_of_classes
 from .graph import Graph
 from .linear import linear_scores
 

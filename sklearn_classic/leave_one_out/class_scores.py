@@ -6,13 +6,12 @@ won. So its classes get two other kinds: the least and the mean of their scores 
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Data, Floats, Indices, Matrix, row_slices
-from ..svm.multiclass import class_pairs, dual_coef_row
+from ..core.arrays import Data, Floats, Matrix, row_slices
+from ..svm.multiclass import pairs_of_classes
 from ..svm.soft_margin import SoftMarginClassifier
 from .predict import scores_left_out, warn_if_unconverged
 
@@ -37,18 +36,6 @@ def left_out_class_scores(model: Any, X: Matrix, y: Data, sample_weight: Data) -
     scores = model._leave_one_out_binary_scores(X, y, sample_weight)
     warn_if_unconverged(model)
     return _from_pairs((scores[rows] for rows in row_slices(*scores.shape)), len(model.classes_))
-
-
-# Building these tables takes longer than predicting one row does.
-@lru_cache(maxsize=2)
-def pairs_of_classes(n_classes: int) -> tuple[Indices, Indices]:
-    """For each class, its pairs; and its sign in each, which is +1 where it is the earlier one."""
-    earlier, later = class_pairs(n_classes)
-    pairs = np.empty((n_classes, n_classes - 1), dtype=np.intp)
-    pairs[earlier, dual_coef_row(earlier, later)] = np.arange(len(earlier))
-    pairs[later, dual_coef_row(later, earlier)] = np.arange(len(earlier))
-    signs = np.where(earlier[pairs] == np.arange(n_classes)[:, None], 1, -1)
-    return pairs, signs
 
 
 def _of_one_kind(scores: Floats) -> Floats:

@@ -10,13 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..core.arrays import Data, Floats, Matrix
 from ..core.classifier import Classifier, logistic_log_probabilities, logistic_probabilities
+from ..core.leave_one_out import require_same
 from ..core.reporting import warn
 from ..core.validation.labels import Labels, check_labels
 from ..core.validation.targets import check_weights
 from .bandwidth.default import Neighbourhood, default_logistic_tau
 from .leave_one_out.observations import find_observations
 from .leave_one_out.refits import left_out_fits
-from .leave_one_out.same_rows import require
 from .neighbourhood import GivenNeighbourhood
 from .smoother.direct import RunOptions
 from .smoother.duplicates import distinct_rows
@@ -167,7 +167,7 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
     def _leave_one_out_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
         """See `core.leave_one_out`."""
         labels = check_labels(y, len(X), sample_weight, self.class_weight)
-        require(np.array_equal(labels.classes, self.classes_))
+        require_same(np.array_equal(labels.classes, self.classes_))
         has_weight = labels.weights > 0
         given = Rows(X[has_weight], _indicators(labels)[has_weight], labels.weights[has_weight])
         weights = check_weights(sample_weight, len(X))

@@ -156,6 +156,7 @@ class KernelMachine(Estimator):
     def _fitted_training_set(self, X: Matrix, weights: Floats) -> TrainingSet:
         """The training set of the finished fit again, from its checked rows."""
         kernel = Kernel(*self._kernel_)
+        landmarks = landmarks_for(kernel, self.landmarks_) if hasattr(self, "landmarks_") else None
         return TrainingSet(
             X,
             np.flatnonzero(weights),
@@ -163,9 +164,7 @@ class KernelMachine(Estimator):
             tol=float(self.tol),
             max_iter=self.max_iter,
             cache_bytes=self._cache_bytes,
-            landmarks=landmarks_for(kernel, self.landmarks_)
-            if hasattr(self, "landmarks_")
-            else None,
+            landmarks=landmarks,
         )
 
     def _kernel(self, X: Matrix, weights: Floats) -> Kernel:

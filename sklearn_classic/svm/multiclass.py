@@ -39,6 +39,17 @@ def dual_coef_row(own_class: Indices, other_class: Indices) -> Indices:
     return other_class - (other_class > own_class)
 
 
+@lru_cache(maxsize=2)
+def pairs_of_classes(n_classes: int) -> tuple[Indices, Indices]:
+    """For each class, its pairs; and its sign in each, which is +1 where it is the earlier one."""
+    earlier, later = class_pairs(n_classes)
+    pairs = np.empty((n_classes, n_classes - 1), dtype=np.intp)
+    pairs[earlier, dual_coef_row(earlier, later)] = np.arange(len(earlier))
+    pairs[later, dual_coef_row(later, earlier)] = np.arange(len(earlier))
+    signs = np.where(earlier[pairs] == np.arange(n_classes)[:, None], 1, -1)
+    return pairs, signs
+
+
 def one_vs_one(labels: Labels) -> BinaryProblems:
     """A problem for each of `class_pairs`, with signs that are +1 in the later class."""
     n_classes = len(labels.classes)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..core.arrays import Data, Floats, Matrix
 from ..core.estimator import fitting
-from ..core.leave_one_out import shares_left_out
 from ..core.regressor import Regressor
 from ..core.reporting import warn
 from ..core.validation.features import check_features
@@ -18,8 +17,8 @@ from .dual.problem import Problems, regression_problem
 from .dual.solutions import Solutions
 from .dual.training_set import TrainingSet
 from .gamma import Gamma
-from .leave_one_out.same_rows import require_optimum, require_same_support
-from .leave_one_out.values import left_out_values
+from .leave_one_out.same_rows import require_same_support
+from .leave_one_out.values import values_of_model
 from .regularisation import k_and_c
 from .targets import Targets, checked_targets, solve_regression
 
@@ -58,15 +57,7 @@ class SupportVectorRegressor(Regressor, KernelMachine):
         require_same_support(self, X, targets.weights)
         problem = self._problem(targets)
         beta = self._multipliers(problem, X.shape[0])
-
-        def fitted_values() -> Floats:
-            values = self._fitted_values(X)
-            require_optimum(self, problem, beta, values)
-            return values
-
-        training = self._fitted_training_set(X, targets.weights)
-        shares = shares_left_out(sample_weight, X.shape[0])
-        values = left_out_values(training, problem, beta, shares, fitted_values)
+        values = values_of_model(self, X, targets.weights, sample_weight, problem, beta)
         return self._scores_of_values(values)
 
     def _scores_of_values(self, values: Floats) -> Floats:

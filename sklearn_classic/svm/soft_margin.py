@@ -7,15 +7,15 @@ import numpy as np
 
 from ..core.arrays import Data, Floats, Matrix
 from ..core.estimator import fitting
-from ..core.leave_one_out import shares_left_out
+from ..core.leave_one_out import require_same
 from ..core.validation.labels import Labels
 from .classifier import SupportVectorClassifier
 from .dual.problem import Problems
 from .dual.solutions import Solutions
 from .dual.solve import solve
 from .gamma import Gamma
-from .leave_one_out.same_rows import require, require_optimum, require_same_support
-from .leave_one_out.values import left_out_values
+from .leave_one_out.same_rows import require_same_support
+from .leave_one_out.values import values_of_model
 from .regularisation import k_and_c
 
 
@@ -29,22 +29,14 @@ class SoftMarginClassifier(SupportVectorClassifier):
     def _leave_one_out_binary_scores(self, X: Matrix, y: Data, sample_weight: Data) -> Floats:
         """The same before any votes are counted: a column for each entry of `intercept_`."""
         labels = self._check_labels(y, X.shape[0], sample_weight)
-        require(np.array_equal(labels.classes, self.classes_))
+        require_same(np.array_equal(labels.classes, self.classes_))
         require_same_support(self, X, labels.weights)
-        require(
+        require_same(
             labels.codes[self.support_] == np.arange(len(self.classes_)).repeat(self.n_support_)
         )
         problems = self._problems(labels, self.C_)
         beta = self._multipliers(labels, problems)
-
-        def fitted_values() -> Floats:
-            values = self._fitted_values(X)
-            require_optimum(self, problems, beta, values)
-            return values
-
-        training = self._fitted_training_set(X, labels.weights)
-        shares = shares_left_out(sample_weight, X.shape[0])
-        values = left_out_values(training, problems, beta, shares, fitted_values)
+        values = values_of_model(self, X, labels.weights, sample_weight, problems, beta)
         return self._sign * values
 
     def _multipliers(self, labels: Labels, problems: Problems) -> Floats:

@@ -13,7 +13,7 @@ from ...core.arrays import Data, Floats, Matrix
 from ...core.design import Design
 from ...core.design.moments import Moments
 from ...core.estimator import Estimator, fitting
-from ...core.leave_one_out import other_rows_error, shares_left_out
+from ...core.leave_one_out import require_same, shares_left_out
 from ...core.regressor import Regressor
 from ...core.reporting import record_stop, warn
 from ...core.threads import single_threaded_blas
@@ -210,11 +210,11 @@ class _LeastSquares(Estimator):
         """See `core.leave_one_out`."""
         record = FitRecord.from_state(self._fit_record_)
         targets = self._targets(X, y, sample_weight)
-        if targets.classes is not None and not np.array_equal(targets.classes, self.classes_):
-            raise other_rows_error("Leave-one-out")
+        if targets.classes is not None:
+            require_same(np.array_equal(targets.classes, self.classes_))
         with single_threaded_blas():
             design = Design(X, targets.weights, intercept=record.intercept)
-            record.require_same(Fingerprint.of(design, targets.values))
+            record.require_fingerprint(Fingerprint.of(design, targets.values))
             return self._left_out(design, targets.values, sample_weight)
 
     def _left_out(

@@ -9,7 +9,7 @@ from ...core.arrays import Floats
 from ...core.design import Design
 from ...core.design.blocks import Scaling
 from ...core.design.moments import Moments
-from ...core.leave_one_out import other_rows_error
+from ...core.leave_one_out import require_same
 from ...core.validation.targets import target_moments
 from ..factorization.limits import ILL_CONDITIONED
 from ..inference.fits.same_rows import is_unchanged, same_moments
@@ -101,11 +101,10 @@ class FitRecord:
     def has_exact_zeros(self) -> bool:
         return self.options.positive or (self.k > 0 and self.l1_ratio > 0)
 
-    def require_same(self, fingerprint: Fingerprint) -> None:
+    def require_fingerprint(self, fingerprint: Fingerprint) -> None:
         if self.fingerprint is None:
             raise ValueError(
                 "This model was fitted to a Dask collection, so it cannot tell its training rows "
                 "from others. For leave-one-out, fit it to the rows in memory."
             )
-        if not self.fingerprint.matches(fingerprint):
-            raise other_rows_error("Leave-one-out")
+        require_same(self.fingerprint.matches(fingerprint))

@@ -14,7 +14,7 @@ from ...core.arrays import Data, Floats, Indices, Matrix
 from ...core.classifier import logistic_log_probabilities, logistic_probabilities, winners
 from ...core.design import Design
 from ...core.estimator import fitting
-from ...core.leave_one_out import other_rows_error, shares_left_out
+from ...core.leave_one_out import require_same, shares_left_out
 from ...core.reporting import ProgressBar, record_stop, warn, warn_unused
 from ...core.shuffles import in_one_row_order, warn_if_shuffled
 from ...core.threads import single_threaded_blas
@@ -411,11 +411,10 @@ class LogisticClassifier(LinearClassifier, LogisticInference):
         """See `core.leave_one_out`."""
         record = FitRecord.from_state(self._fit_record_)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-        if not np.array_equal(labels.classes, self.classes_):
-            raise other_rows_error("Leave-one-out")
+        require_same(np.array_equal(labels.classes, self.classes_))
         with single_threaded_blas():
             design = Design(X, labels.weights, intercept=record.intercept)
-            record.require_same(fingerprint_of(design, labels))
+            record.require_fingerprint(fingerprint_of(design, labels))
             return self._left_out(design, labels.codes, sample_weight)
 
     def _left_out(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Floats, Indices
-from ...core.duplicates import sorted_groups
+from ...core.duplicates import unique_rows
 from ..smoother.sample import NO_UNIT, Rows
 from .same_rows import find_rows
 
@@ -30,10 +30,8 @@ class Observations:
 
     def distinct(self) -> tuple["Observations", Indices]:
         """Those that differ, and the index of each observation among them."""
-        order, starts = sorted_groups(np.column_stack([self.rows, self.removed, self.units]))
-        inverse = np.empty(len(self), dtype=np.intp)
-        inverse[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self)))
-        return self[order[starts]], inverse
+        firsts, inverse = unique_rows(np.column_stack([self.rows, self.removed, self.units]))
+        return self[firsts], inverse
 
 
 def find_observations(fitted: Rows, given: Rows, sample_weight: Floats) -> Observations:

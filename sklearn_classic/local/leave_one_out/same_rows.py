@@ -1,26 +1,19 @@
 """Finding the caller's rows among the distinct rows of the fit, and refusing any others."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from ...core.arrays import Floats, Indices
-from ...core.duplicates import sorted_groups
-from ...core.leave_one_out import other_rows_error
+from ...core.duplicates import unique_rows
+from ...core.leave_one_out import require_same
 from ..smoother.sample import Rows
 from ..smoother.tolerances import FIT_TOLERANCE
 
 # A Pipeline's earlier steps may round differently in `transform` than in `fit_transform`. This
 # share of a column's spread allows for that, in float32 too.
 _ROUNDING = 1e-4
-
-
-def require(is_same: Any) -> None:
-    if not np.all(is_same):
-        raise other_rows_error("Leave-one-out")
 
 
 def find_rows(fitted: Rows, given: Rows) -> Indices:
@@ -30,12 +23,10 @@ def find_rows(fitted: Rows, given: Rows) -> Indices:
     """
     distinct = _table(fitted)
     table = _table(given)
-    require(table.shape[1] == distinct.shape[1])
-    order, starts = sorted_groups(table)
-    if not np.array_equal(table[order[starts]], distinct):
+    require_same(table.shape[1] == distinct.shape[1])
+    firsts, own = unique_rows(table)
+    if not np.array_equal(table[firsts], distinct):
         return _find_rounded_rows(distinct, fitted.counts, table, given.counts)
-    own = np.empty(len(table), dtype=np.intp)
-    own[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(table)))
     _require_same_totals(np.bincount(own, given.counts), fitted.counts)
     return own
 
@@ -55,7 +46,7 @@ def _find_rounded_rows(
         tree = KDTree(np.nan_to_num(distinct / spreads))
         points = np.nan_to_num(table / spreads)
     distances, own = tree.query(points, p=np.inf, distance_upper_bound=_ROUNDING)
-    require(np.isfinite(distances))
+    require_same(np.isfinite(distances))
 
     # Rounding may have told duplicates apart in the fit, so rows that near share one total.
     pairs = tree.query_pairs(2 * distances.max(), p=np.inf, output_type="ndarray")
@@ -73,4 +64,4 @@ def _spread(column: Floats) -> float:
 
 
 def _require_same_totals(totals: np.ndarray, fitted_totals: np.ndarray) -> None:
-    require(np.abs(totals - fitted_totals) <= FIT_TOLERANCE * fitted_totals)
+    require_same(np.abs(totals - fitted_totals) <= FIT_TOLERANCE * fitted_totals)

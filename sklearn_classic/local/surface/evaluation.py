@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Floats
-from ...core.duplicates import sorted_groups
+from ...core.duplicates import unique_rows
 from ..interpolation.grid import Grid
 from ..interpolation.quadrature import compressed, is_near_rows
 from ..interpolation.refinement import build_grid
@@ -80,8 +80,5 @@ class Surface:
 
 def _solved(smoother: Smoother, queries: Floats, options: RunOptions, fields: Fields) -> Fits:
     """The smoother's fits, found once for each distinct query."""
-    order, starts = sorted_groups(queries)
-    distinct = smoother.at(queries[order[starts]], options, fields)
-    fits = np.empty(len(queries), distinct.dtype)
-    fits[order] = np.repeat(distinct, np.diff(starts, append=len(queries)))
-    return fits
+    firsts, inverse = unique_rows(queries)
+    return smoother.at(queries[firsts], options, fields)[inverse]

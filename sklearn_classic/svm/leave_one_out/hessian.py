@@ -5,10 +5,10 @@ Where h = xᵀH⁻¹x, a row has S² = h / (1 − c·h), as in any smooth model.
 """
 
 import numpy as np
-from scipy import sparse
 
-from ...core.arrays import Floats, Indices, Matrix, dense, row_slices
+from ...core.arrays import Floats, Indices, row_slices
 from ...core.cholesky import inverse_root
+from ...core.design.blocks import weighted_gram
 from ..kernels.functions import squared_norms
 from .optimum import Optimum
 from .spaces import FeatureSpace
@@ -48,7 +48,7 @@ def spans_from_features(space: FeatureSpace, optimum: Optimum, curvatures: Float
     mean = np.zeros(space.n_features)
     for part in row_slices(len(rows), space.width):
         features = space.features(rows[part])
-        hessian += _weighted_square(features, row_curvatures[part])
+        hessian += weighted_gram(features, row_curvatures[part])
         mean += row_curvatures[part] @ features / total
     hessian -= total * np.outer(mean, mean)
 
@@ -69,9 +69,3 @@ def _by_row(rows: Indices, curvatures: Floats) -> tuple[Indices, Floats]:
     sums = np.bincount(rows, curvatures).astype(np.float64)
     curved = np.flatnonzero(sums)
     return curved, sums[curved]
-
-
-def _weighted_square(features: Matrix, weights: Floats) -> Floats:
-    """Σ weight·xxᵀ."""
-    rooted = sparse.diags_array(np.sqrt(weights)) @ features
-    return dense(rooted.T @ rooted)

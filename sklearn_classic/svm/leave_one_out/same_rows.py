@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.arrays import Floats, Matrix, dense
-from ...core.leave_one_out import other_rows_error
+from ...core.leave_one_out import require_same
 from ..dual.losses import losses
 from ..dual.problem import Problems
 
@@ -16,17 +16,12 @@ _ROUNDING = 1e-6
 _GAP_FACTOR = 2
 
 
-def require(is_same: Any) -> None:
-    if not np.all(is_same):
-        raise other_rows_error("Leave-one-out")
-
-
 def require_same_support(model: Any, X: Matrix, weights: Floats) -> None:
     """The total weight must be that of the fit, and the support vectors in their places."""
     fitted_weight = 0.5 / model.k_ / model.C_
-    require(abs(weights.sum() - fitted_weight) <= _ROUNDING * fitted_weight)
-    require(model.support_ < X.shape[0])
-    require(weights[model.support_] > 0)
+    require_same(abs(weights.sum() - fitted_weight) <= _ROUNDING * fitted_weight)
+    require_same(model.support_ < X.shape[0])
+    require_same(weights[model.support_] > 0)
     vectors = model.support_vectors_
     if vectors.shape[0]:
         given = X[model.support_]
@@ -34,13 +29,13 @@ def require_same_support(model: Any, X: Matrix, weights: Floats) -> None:
             given = sparse.csr_array(given)
             vectors = sparse.csr_array(vectors)
         largest = dense(abs(vectors).max(axis=0))
-        require(dense(abs(given - vectors).max(axis=0)) <= _ROUNDING * largest.max())
+        require_same(dense(abs(given - vectors).max(axis=0)) <= _ROUNDING * largest.max())
 
 
 def require_optimum(model: Any, problems: Problems, beta: Floats, values: Floats) -> None:
     """The multipliers must be feasible, and with the `values` of f they must give the fit's gap."""
     margin = _ROUNDING * problems.costs
-    require((problems.lower - margin <= beta) & (beta <= problems.upper + margin))
+    require_same((problems.lower - margin <= beta) & (beta <= problems.upper + margin))
 
     own_values = values[problems.rows, problems.owners]
     residuals = own_values + problems.linear
@@ -56,9 +51,9 @@ def require_optimum(model: Any, problems: Problems, beta: Floats, values: Floats
     slackness = loss + beta * residuals
     if problems.diagonal is not None:
         slackness += problems.diagonal * beta**2 / 2
-    require(problems.each(np.add, slackness) <= allowed)
+    require_same(problems.each(np.add, slackness) <= allowed)
 
     # The other is ½‖w − Σβ·φ(x)‖², which bounds the product of that difference with w.
     centred = own_values - (problems.each(np.add, own_values) / problems.sizes)[problems.owners]
     difference = problems.each(np.add, beta * centred) - squared_norm
-    require(np.abs(difference) <= np.sqrt(2 * allowed * squared_norm) + allowed)
+    require_same(np.abs(difference) <= np.sqrt(2 * allowed * squared_norm) + allowed)

@@ -1,12 +1,13 @@
 """The values of f in all the problems of a fit, each at a row that has been left out."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Floats, Indices
-from ...core.duplicates import sorted_groups
-from ...core.leave_one_out import check_active
+from ...core.arrays import Data, Floats, Indices, Matrix
+from ...core.duplicates import unique_rows
+from ...core.leave_one_out import check_active, shares_left_out
 from ...core.threads import single_threaded_blas
 from ...core.validation.limits import check_size
 from ..dual.duplicates import Merged, merge
@@ -14,6 +15,22 @@ from ..dual.problem import Problems
 from ..dual.training_set import TrainingSet
 from .moves import LeftOut, score_moves, suits_features
 from .optimum import Optimum, are_free
+from .same_rows import require_optimum
+
+
+def values_of_model(
+    model: Any, X: Matrix, weights: Floats, sample_weight: Data, problems: Problems, beta: Floats
+) -> Floats:
+    """`left_out_values` for a finished `model`, whose β must be the optimum of these `problems`."""
+
+    def fitted_values() -> Floats:
+        values = model._fitted_values(X)
+        require_optimum(model, problems, beta, values)
+        return values
+
+    training = model._fitted_training_set(X, weights)
+    shares = shares_left_out(sample_weight, X.shape[0])
+    return left_out_values(training, problems, beta, shares, fitted_values)
 
 
 def left_out_values(
@@ -78,8 +95,5 @@ def _groups(merged: Merged) -> Indices:
 
 def _distinct(cases: LeftOut) -> tuple[LeftOut, Indices]:
     """The different cases, in the order of their variables, and the index of each among them."""
-    order, starts = sorted_groups(np.column_stack(cases))
-    case_of = np.empty(len(order), dtype=np.intp)
-    case_of[order] = np.arange(len(starts)).repeat(np.diff(starts, append=len(order)))
-    firsts = order[starts]
+    firsts, case_of = unique_rows(np.column_stack(cases))
     return LeftOut(cases.variables[firsts], cases.shares_kept[firsts]), case_of
