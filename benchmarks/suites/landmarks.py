@@ -14,7 +14,7 @@ from sklearn_classic import SoftMarginSVM
 from ..case import Case, Job, Rows, fitting, race
 from ..datasets import load
 from ..pages import distance, duration
-from ..tables import Table, noisy_curve, split
+from ..tables import Table, noisy_curve
 from ..trial import Prepare
 
 FAMILY, MEASURE = "Kernel SVMs on landmarks", "test accuracy"
@@ -58,7 +58,11 @@ def mnist() -> Job:
 
 
 def letter() -> Job:
-    return _beside_exact(*split("letter", 16_000), n_landmarks=100, gamma="scale")
+    data = load("letter")
+    scaler = StandardScaler().fit(data["X"])
+    train = scaler.transform(data["X"]), data["y"]
+    test = scaler.transform(data["X_test"]), data["y_test"]
+    return _beside_exact(train, test, n_landmarks=100, gamma="scale")
 
 
 def _fits(heading: str, contenders: dict[str, Prepare], test: Table) -> Rows:

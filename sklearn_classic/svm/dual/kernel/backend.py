@@ -65,11 +65,12 @@ class KernelBackend:
         found = smo(stack, self._kernels, base.beta, gradient, is_running)
         beta = made_feasible(stack, found.beta)
 
-        # SMO has kept the scores up to date, but only with the digits of the rows that it read.
-        change = stack.gradient(base.beta - found.beta, found.gradient - gradient)
-        has_digits = self._kernels.row_type == np.float64 and np.isfinite(change).all()
+        # SMO has kept the scores up to date, but with the digits of the rows that it read, and the
+        # rounding of every step. An unbounded kernel can make that far larger than the last terms.
+        has_digits = self._kernels.row_type == np.float64 and self._kernels.is_bounded
         if not has_digits or self._has_fallen(base.beta, beta):
             return self._evaluated(beta)
+        change = stack.gradient(base.beta - found.beta, found.gradient - gradient)
         mending = self._kernels.times(beta - found.beta, np.float64)
         return kernel_point(beta, base.values + change + mending)
 
