@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -111,8 +112,17 @@ def named_columns(model: Estimator, columns: Indices) -> str:
 
 def state_of(record: Any) -> dict[str, Any]:
     """`dataclasses.asdict` without its copies. The candidates of a search share one factor."""
-    values = {field.name: getattr(record, field.name) for field in fields(record)}
-    return {name: state_of(v) if is_dataclass(v) else v for name, v in values.items()}
+    state = {}
+    for name in _field_names(type(record)):
+        value = getattr(record, name)
+        state[name] = state_of(value) if _field_names(type(value)) else value
+    return state
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    """Those of a dataclass, and none for any other type."""
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
 
 
 def report_fit(model: Any, k: float, rounded_columns: Indices) -> None:

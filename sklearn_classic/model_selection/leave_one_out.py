@@ -4,7 +4,6 @@ To the driver this is a search with one split, in which all rows are both fitted
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
 from inspect import ismethod
 from typing import Any
 
@@ -66,7 +65,9 @@ class _LeftOutModel(Responses):
 
     def __init__(self, model: Any, X: Data, scores: Floats) -> None:
         super().__init__(model, lambda: X, lambda: scores)
-        self.respond = cache(partial(response, model, scores))
+
+    def _response(self, method: str) -> Any:
+        return response(self.model, self.held_out(), method)
 
     def __getattr__(self, name: str) -> Any:
         attribute = super().__getattr__(name)
@@ -88,7 +89,6 @@ class LeftOutMetric(FoldMetric):
     def score(
         self, stage: Stage, part: Part, responses: Responses, pipeline: Callable[[], Any]
     ) -> dict[str, float]:
-        assert responses.held_out is not None
         return self.of_scores(responses.model, responses.held_out(), stage.split.X, stage.split.y)
 
     def of_scores(self, model: Any, scores: Floats, X: Data, y: Data) -> dict[str, float]:

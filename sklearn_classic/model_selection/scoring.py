@@ -165,8 +165,34 @@ class Responses:
     ) -> None:
         self.model = model
         self.rows = rows
-        self.held_out = functools.cache(held_out) if held_out else None
-        self.respond = functools.cache(functools.partial(_response, model, rows, self.held_out))
+        self._held_out = held_out
+        self._scores: Floats | None = None
+        self._responses: dict[str, Any] = {}
+
+    def held_out(self) -> Floats:
+        """The rows' scores, where the family has shared that work."""
+        assert self._held_out is not None
+        if self._scores is None:
+            self._scores = self._held_out()
+        return self._scores
+
+    def respond(self, method: str) -> Any:
+        """What this method of the model gives for the rows."""
+        if method not in self._responses:
+            self._responses[method] = self._response(method)
+        return self._responses[method]
+
+    def _response(self, method: str) -> Any:
+        """From the rows' scores, where those suffice."""
+        model = self.model
+        if self._held_out is not None:
+            if method == "decision_function" or not isinstance(model, ClassifierMixin):
+                return self.held_out()
+            if method == "predict" and not getattr(model, "_multilabel_", False):
+                return model.classes_[winners(self.held_out())]
+            if method == "predict_proba" and hasattr(model, "_probabilities_of"):
+                return model._probabilities_of(self.held_out())
+        return getattr(model, method)(self.rows())
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -181,20 +207,6 @@ class Responses:
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.model)
-
-
-def _response(
-    model: Any, rows: Callable[[], Data], scores: Callable[[], Floats] | None, method: str
-) -> Any:
-    """What this method of the model gives for the rows: from their scores, where those suffice."""
-    if scores is not None:
-        if method == "decision_function" or not isinstance(model, ClassifierMixin):
-            return scores()
-        if method == "predict" and not getattr(model, "_multilabel_", False):
-            return model.classes_[winners(scores())]
-        if method == "predict_proba" and hasattr(model, "_probabilities_of"):
-            return model._probabilities_of(scores())
-    return getattr(model, method)(rows())
 
 
 def as_number(score: Any, metric: Metric) -> float:

@@ -81,11 +81,11 @@ class _ActiveSet:
 
     def lines(self) -> tuple[_Line, _Line]:
         """The active coefficients, and minus the gradient of the loss by every column."""
-        solved = self._factor.solve(self._right_sides[: self.size]).T
-        fitted = solved @ self._gram_rows[: self.size]
-        coefficients = _Line(solved[0], solved[1])
-        descent = _Line(2 * (self._moments - fitted[0]), -2 * fitted[1])
-        return coefficients, descent
+        at_zero, fall = self._factor.solve(self._right_sides[: self.size]).T
+        # Two products with a vector take half the time of one with a matrix of two rows.
+        gram_rows = self._gram_rows[: self.size]
+        descent = _Line(2 * (self._moments - at_zero @ gram_rows), -2 * (fall @ gram_rows))
+        return _Line(at_zero, fall), descent
 
     def solutions(self, coefficients: _Line, ks: Floats) -> Floats:
         """θ for these values of k, with one step of iterative refinement against the rows."""

@@ -25,7 +25,7 @@ class UpdatedCholesky:
 
     def append(self, column: Floats) -> None:
         """Give A a last row and column. `column` ends with the entry on the diagonal."""
-        new = self._column(self.size)
+        new = self._packed[_n_packed(self.size) : _n_packed(self.size + 1)]
         above = new[:-1]
         if self.size > 0:  # BLAS refuses an empty matrix.
             above[:] = blas.dtpsv(self.size, self._packed, column[:-1], trans=True)
@@ -34,26 +34,22 @@ class UpdatedCholesky:
 
     def delete(self, position: int) -> None:
         """Take this row and column out of A."""
-        later = [self._column(index) for index in range(position + 1, self.size)]
+        R, _ = lapack.dtpttr(self.size, self._packed[: _n_packed(self.size)])
         self.size -= 1
-        if not later:
+        if position == self.size:
             return
 
-        # 1. Unpack the later columns' entries in this row, and the triangle below them.
-        row = np.array([[column[position] for column in later]])
-        triangle = np.zeros((len(later), len(later)), order="F")
-        for index, column in enumerate(later):
-            triangle[: index + 1, index] = column[position + 1 :]
+        # 1. Fold this row of R into the later ones, by the QR factorisation of one above the other.
+        later = slice(position + 1, None)
+        block_size = min(self.size - position, _BLOCK_SIZE)
+        triangle, *_ = lapack.dtpqrt(
+            l=0, nb=block_size, a=R[later, later], b=R[None, position, later]
+        )
 
-        # 2. Fold the row into the triangle, by the QR factorisation of one above the other.
-        block_size = min(len(later), _BLOCK_SIZE)
-        triangle, *_ = lapack.dtpqrt(l=0, nb=block_size, a=triangle, b=row, overwrite_a=True)
-
-        # 3. Pack each later column one place earlier.
-        for index, column in enumerate(later):
-            moved = self._column(position + index)
-            moved[:position] = column[:position]
-            moved[position:] = triangle[: index + 1, index]
+        # 2. Move the later columns one place earlier.
+        R[:position, position:-1] = R[:position, later]
+        R[position:-1, position:-1] = triangle
+        self._packed[: _n_packed(self.size)], _ = lapack.dtrttp(R[:-1, :-1])
 
     def solve(self, b: Floats) -> Floats:
         """(RᵀR)⁻¹b, for a matrix b."""
@@ -61,10 +57,6 @@ class UpdatedCholesky:
             return b
         x, _ = lapack.dpptrs(self.size, self._packed, b)
         return x
-
-    def _column(self, index: int) -> Floats:
-        """A view of this column of R, down to the diagonal."""
-        return self._packed[_n_packed(index) : _n_packed(index + 1)]
 
 
 def _n_packed(size: int) -> int:

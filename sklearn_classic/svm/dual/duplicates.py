@@ -35,9 +35,11 @@ def merge(problems: Problems, copies: Indices) -> Merged:
     copies = copies[problems.rows]
     if (copies == problems.rows).all():
         return Merged(problems, problems)
-    keys = np.stack([problems.upper > 0, problems.linear, copies, problems.owners])
-    order = np.lexsort(keys)
-    opens_group = np.concatenate([[True], np.diff(keys[:, order]).any(axis=0)])
+    # One integer for the problem, the row and the sign is quicker to sort than three.
+    keys = 2 * (problems.owners * (copies.max() + 1) + copies) + (problems.upper > 0)
+    order = np.lexsort([problems.linear, keys])
+    differs = (np.diff(keys[order]) != 0) | (np.diff(problems.linear[order]) != 0)
+    opens_group = np.concatenate([[True], differs])
     groups = np.empty(len(copies), dtype=np.intp)
     groups[order] = np.cumsum(opens_group) - 1
     leaders = order[opens_group]

@@ -207,8 +207,9 @@ class RBF(Evaluator):
         columns[:, [-2, -1]] = columns[:, [-1, -2]]
 
         def read(variables: Indices) -> Floats:
-            exponents = rows.take(variables.T, axis=0) @ columns
-            return exponential(exponents).swapaxes(0, 1)
+            # A product for each row is quicker than one with a matrix of so few rows.
+            exponents = rows.take(variables.T, axis=0)[:, :, None] @ columns[:, None]
+            return exponential(exponents[:, :, 0]).swapaxes(0, 1)
 
         return read
 

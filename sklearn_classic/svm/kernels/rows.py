@@ -1,5 +1,6 @@
 """Rows of the kernel matrix as a linear operator: stored, computed on demand, or cached."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,7 +140,10 @@ class ComputedRows(KernelRows):
         block = self._augmented(columns)
         values = self._evaluator.against(block)
         weights = weights.astype(block.dtype)
-        threads = self._threads if len(self._tiles) >= FEWEST_THREADED else map
+        # A block of few columns fills only part of each tile.
+        n_numbers = len(self._distinct) * (len(columns) + block.shape[1])
+        n_full_tiles = math.ceil(n_numbers * block.dtype.itemsize / TILE_BYTES)
+        threads = self._threads if min(n_full_tiles, len(self._tiles)) >= FEWEST_THREADED else map
         sums = threads(lambda tile: values(tile.augmented) @ weights, self._tiles)
         return np.concatenate(list(sums))
 
