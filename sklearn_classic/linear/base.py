@@ -113,14 +113,14 @@ def named_columns(model: Estimator, columns: Indices) -> str:
 def state_of(record: Any) -> dict[str, Any]:
     """`dataclasses.asdict` without its copies. The candidates of a search share one factor."""
     state = {}
-    for name in _field_names(type(record)):
+    for name in _field_names(record.__class__):
         value = getattr(record, name)
-        state[name] = state_of(value) if _field_names(type(value)) else value
+        state[name] = state_of(value) if _field_names(value.__class__) else value
     return state
 
 
 @cache
-def _field_names(kind: Any) -> tuple[str, ...]:
+def _field_names(kind: type) -> tuple[str, ...]:
     """Those of a dataclass, and none for any other type."""
     return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
 

@@ -19,9 +19,10 @@ from ..stack import Stack
 # slowly from there, and the working set is already little more than the support vectors.
 _VIOLATION = 0.14
 # While SMO is efficient, a step moves one or two new variables. Once it has taken a step for each,
-# and some spare ones, it is only shuffling them, and an interior-point method is quicker. The spare
-# ones grow with the problem, as do the violators that a rough end leaves in the working set.
+# and some spare ones, it is only shuffling them, and an interior-point method is quicker.
 _SPARE_STEPS = 30
+# Several problems share the cost of a step, and can afford more. These grow with the problem, as do
+# the violators that a rough end leaves in the working set.
 _SPARE_FOR_EACH_VARIABLE = 0.1
 # Steps between two looks at the violations.
 _BURST = 4
@@ -62,7 +63,8 @@ def smo(
     stack: Stack, kernels: RowSource, beta: Floats, gradient: Floats, is_running: Mask
 ) -> Screened:
     """Improve each running problem's feasible β, whose gradient (K + D)β + q is given."""
-    spare_steps = _SPARE_STEPS + _SPARE_FOR_EACH_VARIABLE * beta.shape[1]
+    n_problems, n_variables = beta.shape
+    spare_steps = _SPARE_STEPS + (_SPARE_FOR_EACH_VARIABLE * n_variables if n_problems > 1 else 0)
     goals = _VIOLATION * _margins(stack, gradient)
     first_rooms = stack.upper - beta
     rooms = np.array([first_rooms, beta - stack.lower])
@@ -73,7 +75,7 @@ def smo(
         # 1. Gather the problems that are left.
         diagonal = None if stack.diagonal is None else stack.diagonal[problems]
         run = _Run(kernels, problems, rooms.take(problems, axis=1), diagonal, gradient[problems])
-        n_to_drop = max(_DROPPED_SHARE * len(problems), _DROPPED_VARIABLES / beta.shape[1])
+        n_to_drop = max(_DROPPED_SHARE * len(problems), _DROPPED_VARIABLES / n_variables)
         most_kept = max(len(problems) - n_to_drop, 0)
 
         # 2. Step until enough of them have finished.
