@@ -17,7 +17,7 @@ from ..stack import Stack
 
 # The screen ends at this violation of the KKT conditions, as a share of the margin. SMO converges
 # slowly from there, and the working set is already little more than the support vectors.
-_VIOLATION = 0.14
+_VIOLATION = 0.18
 # While SMO is efficient, a step moves one or two new variables. Once it has taken a step for each,
 # and some spare ones, it is only shuffling them, and an interior-point method is quicker.
 _SPARE_STEPS = 30
