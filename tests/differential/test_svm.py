@@ -48,6 +48,12 @@ def test_wild_targets_do_not_loosen_a_regression(kernel, random):
         # y spans just twice epsilon, so the optimum is 0.
         ("regressor", SVMRegressor(C=1, epsilon=1), Table(1, 4, 24, ("counts", "ties"))),
         ("regressor", SVMRegressor(C=1, epsilon=1, kernel="rbf"), Table(12, 3, 19, ("ties",))),
+        # Beside a huge bound, SMO's own gradient drifts from that of its multipliers.
+        (
+            "regressor",
+            SVMRegressor(C=100, epsilon=0, gamma="scale", kernel="rbf"),
+            Table(0, 15, 1, ("extreme weights",)),
+        ),
         # The row on the boundary has far more rounding than the others.
         (
             "outlier detector",

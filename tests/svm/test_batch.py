@@ -112,10 +112,7 @@ def test_smo_stays_feasible_and_raises_the_dual(form, loss, seed):
     grams = [task.training.stored_gram for task in tasks]
     with block_threads() as threads:
         kernels = KernelStack(grams, stack.rows, threads, 2**28)
-        every = np.ones(len(tasks), bool)
-        beta, gradient = smo(stack, kernels, 0 * stack.linear, stack.linear, every)
-        values = kernels.times(beta, np.float64)
-    assert_allclose(gradient, stack.gradient(beta, values + stack.linear), atol=1e-9)
+        beta = smo(stack, kernels, 0 * stack.linear, stack.linear, np.ones(len(tasks), bool))
     assert ((stack.lower <= beta) & (beta <= stack.upper)).all()
     assert (np.abs(beta.sum(axis=1)) <= 1e-12 * np.abs(beta).sum(axis=1)).all()
     values = np.array(

@@ -59,20 +59,9 @@ class KernelBackend:
     def screen(self, start: Certificate, is_running: Mask) -> Point | None:
         if not self._plan.is_screened:
             return None
-        stack = self.stack
-        base = start.point
-        gradient = stack.gradient(base.beta, start.residuals)
-        found = smo(stack, self._kernels, base.beta, gradient, is_running)
-        beta = made_feasible(stack, found.beta)
-
-        # SMO has kept the scores up to date, but with the digits of the rows that it read, and the
-        # rounding of every step. An unbounded kernel can make that far larger than the last terms.
-        has_digits = self._kernels.row_type == np.float64 and self._kernels.is_bounded
-        if not has_digits or self._has_fallen(base.beta, beta):
-            return self._evaluated(beta)
-        change = stack.gradient(base.beta - found.beta, found.gradient - gradient)
-        mending = self._kernels.times(beta - found.beta, np.float64)
-        return kernel_point(beta, base.values + change + mending)
+        gradient = self.stack.gradient(start.point.beta, start.residuals)
+        beta = smo(self.stack, self._kernels, start.point.beta, gradient, is_running)
+        return self._evaluated(made_feasible(self.stack, beta))
 
     def select(self, state: LoopState) -> WorkingSets:
         """Complete sets for the problems whose undecided variables fit in one, if any do."""
@@ -139,12 +128,10 @@ class KernelBackend:
         base = sets.base
         beta = sets.moved(self.stack, step.moves)
         dtype = self._precision.dtype
-        if dtype == np.float64 and self._has_fallen(base.beta, beta):
+        has_fallen = _MOST_FALL * self._squared_terms(beta) < self._squared_terms(base.beta)
+        if dtype == np.float64 and has_fallen.any():
             return self._evaluated(beta)
         return kernel_point(beta, base.values + self._kernels.times(beta - base.beta, dtype))
-
-    def _has_fallen(self, old: Floats, new: Floats) -> bool:
-        return bool((_MOST_FALL * self._squared_terms(new) < self._squared_terms(old)).any())
 
     def _squared_terms(self, beta: Floats) -> Floats:
         return dot(beta * beta, self._kernels.diagonal)

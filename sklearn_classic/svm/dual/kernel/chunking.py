@@ -67,7 +67,7 @@ def chunking(stack: Stack, kernels: FactoredStack, start: Floats, limits: Chunki
         chunk = replace(stack, **variables_at(stack, chosen))
         blocks = _Blocks(kernels.blocks_in_float32(chunk.rows))
         is_running = np.ones(len(problems), dtype=bool)
-        improved = smo(chunk, blocks, beta[chosen], gradient[chosen], is_running).beta
+        improved = smo(chunk, blocks, beta[chosen], gradient[chosen], is_running)
 
         # 4. Update the scores of all rows.
         moves = np.zeros_like(beta)

@@ -7,7 +7,7 @@ each. A step on all problems of a stack costs the same few NumPy calls as a step
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -40,13 +40,6 @@ _USED = 0
 _GAINED = 1
 
 
-class Screened(NamedTuple):
-    """A `beta`, and its `gradient` with the digits of the kernel's rows."""
-
-    beta: Floats
-    gradient: Floats
-
-
 class RowSource(Protocol):
     """What SMO reads of a stack's kernel matrices. See `KernelStack`."""
 
@@ -61,7 +54,7 @@ class RowSource(Protocol):
 
 def smo(
     stack: Stack, kernels: RowSource, beta: Floats, gradient: Floats, is_running: Mask
-) -> Screened:
+) -> Floats:
     """Improve each running problem's feasible β, whose gradient (K + D)β + q is given."""
     n_problems, n_variables = beta.shape
     spare_steps = _SPARE_STEPS + (_SPARE_FOR_EACH_VARIABLE * n_variables if n_problems > 1 else 0)
@@ -93,7 +86,7 @@ def smo(
         rooms[:, problems] = run.rooms
         gradient[problems] = run.gradient
         problems = problems[goes_on]
-    return Screened(_multipliers(stack, rooms, beta), gradient)
+    return _multipliers(stack, rooms, beta)
 
 
 def _margins(stack: Stack, gradient: Floats) -> Floats:
