@@ -27,7 +27,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Case:
-    """`kind` names its row of the README's table. A `quick` case needs no file and no extra."""
+    """`kind` heads its part of a table. A `quick` case needs no file and no extra."""
 
     kind: str
     name: str

@@ -5,6 +5,7 @@ Run this module to write them all afresh from the data file.
 """
 
 import re
+import statistics
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def comparison(cases: list[Record]) -> Rows:
     """A row for each peer of each case, under a row for each kind of case."""
     measure = cases[0]["measure"]
     rows = [["work", "peer", "speed-up", "our time", "its time", f"our {measure}", "its", "MB"]]
-    for kind, members in _by_kind(cases).items():
+    for kind, members in _grouped(cases, "kind").items():
         rows.append([f"**{kind}**", *[""] * 7])
         for case in members:
             name = case["name"].removeprefix(f"{kind}: ")
@@ -67,22 +68,20 @@ def comparison(cases: list[Record]) -> Rows:
 
 
 def ranges(cases: list[Record]) -> Rows:
-    """For each kind of case, the least and the most speed-up over the first peer."""
-    rows = [["work", "peer", "cases", "speed-up"]]
-    for kind, members in _by_kind(cases).items():
-        firsts = [next(iter(speedups(case).items())) for case in members]
-        finished = [(peer, ratio) for peer, ratio in firsts if ratio is not None]
-        if finished:
-            peers, ratios = zip(*finished, strict=True)
-            ends = dict.fromkeys(f"{figure(ratio)}×" for ratio in (min(ratios), max(ratios)))
-            rows.append([kind, ", ".join(dict.fromkeys(peers)), len(ratios), " to ".join(ends)])
+    """For each family of cases, the least, median and most speed-up over the first peer."""
+    rows = [["work", "cases", "worst", "median", "best"]]
+    for family, members in _grouped(cases, "family").items():
+        firsts = [next(iter(speedups(case).values())) for case in members]
+        if ratios := [ratio for ratio in firsts if ratio is not None]:
+            figures = [f"{figure(pick(ratios))}×" for pick in (min, statistics.median, max)]
+            rows.append([family, len(ratios), *figures])
     return rows
 
 
-def _by_kind(cases: list[Record]) -> dict[str, list[Record]]:
+def _grouped(cases: list[Record], key: str) -> dict[str, list[Record]]:
     groups = defaultdict(list)
     for case in cases:
-        groups[case["kind"]].append(case)
+        groups[case[key]].append(case)
     return groups
 
 

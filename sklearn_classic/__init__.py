@@ -25,7 +25,7 @@ from .svm import (
     SVMRegressorCV,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "CalibratedClassifierLOO",

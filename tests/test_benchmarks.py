@@ -51,14 +51,18 @@ def test_every_case_is_measured_and_every_measurement_is_shown():
 
 
 def test_a_figure_changed_by_hand_is_put_right():
-    page = "Before\n<!-- measured: ranges -->\n| Fit | peer | 1 | 400× |\n<!-- end -->\nAfter"
+    page = "Before\n<!-- measured: ranges -->\n| Fit | 1 | 400× |\n<!-- end -->\nAfter"
     lines = pages.filled(page, [WIN]).splitlines()
     assert [lines[0], lines[-1]] == ["Before", "After"]
-    assert [line for line in lines if "Fit" in line] == ["| Fit | peer | 1 | 4× |"]
+    assert [line for line in lines if "×" in line] == [
+        "| Logistic regression | 1 | 4× | 4× | 4× |"
+    ]
 
 
 def test_a_range_has_the_losses_and_a_stopped_peer_has_no_ratio():
-    assert pages.ranges([WIN, LOSS, CAPPED])[1:] == [["Fit", "peer", 2, "0.25× to 4×"]]
+    assert pages.ranges([WIN, LOSS, CAPPED])[1:] == [
+        ["Logistic regression", 2, "0.25×", "2.1×", "4×"]
+    ]
     assert pages.comparison([WIN, CAPPED])[2:] == [
         ["large", "peer", "4×", "1 s", "4 s", "0", "3e-5 †", "5 / 90"],
         ["hard", "peer", "", "0.5 s", "stopped after 10 s", "0", "", "1 / –"],

@@ -16,6 +16,7 @@ from .pickling import VERSION_KEY, migrated, versioned
 from .shuffles import in_one_row_order, warn_if_shuffled
 from .validation.features import check_features
 from .validation.parameters import SHARED_RULES, Rule, as_python, our_bases, our_defaults
+from .validation.spellings import with_parameter_hints
 from .validation.targets import ZeroWeightsError, in_memory
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -30,6 +31,11 @@ class Estimator(_AutoRequestMixin, BaseEstimator):
     # A rule for each parameter that SHARED_RULES lacks, or that has another range here.
     _rules: ClassVar[Mapping[str, Rule]] = {}
     _takes_sparse: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "__init__" in vars(cls) and our_bases(cls)[0] is cls:
+            cls.__init__ = with_parameter_hints(cls.__init__)  # type: ignore[method-assign]
 
     @property
     def _takes_dask(self) -> bool:

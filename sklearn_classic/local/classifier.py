@@ -47,8 +47,8 @@ class LocallyWeightedClassifier(Classifier, GivenNeighbourhood):
     degree : {0, 1, 2}, default=1
         Of the local polynomial. 0 gives the weighted share of each class.
     k : float, default=1e-3
-        The ridge, with distances in units of tau or of the span's radius. At 0, a neighbourhood
-        whose classes are separated has no optimum.
+        The ridge, and not a count of neighbours, which `span` sets. Distances are in units of tau
+        or of the span's radius. At 0, a neighbourhood whose classes are separated has no optimum.
     scaling : {"std", "trimmed"} or None, default="std"
         What `span` divides each column by: its standard deviation, its trimmed one, or nothing.
     class_weight : dict, "balanced" or None, default=None

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.arrays import Data, Floats
 from ..core.design import Design
 from ..core.estimator import Estimator, fitting
-from ..core.reporting import warn_unused
+from ..core.reporting import warn, warn_unused
 from ..core.validation.features import check_features
 from ..core.validation.parameters import NONE, POSITIVE, Rule, integer, one_of, sequence_of
 from .bandwidth.default import default_lengths
@@ -129,6 +129,12 @@ class LocalEstimator(Estimator):
             warn_unused(self, ["scaling"], "without a span that you give")
         if self.degree == 0 and self.k_ > 0:
             warn_unused(self, ["k"], "with degree=0, which has no slopes to penalise")
+        elif isinstance(self.k, int) and self.k > 1:
+            warn(
+                f"k={self.k} is the strength of a ridge, and not a count of neighbours. For the "
+                f"{self.k} nearest of n rows, pass span={self.k} / n. For that ridge, pass "
+                f"k={self.k}.0."
+            )
         self._units_ = self._units_for(self.tau_, self.span_)
 
     @property

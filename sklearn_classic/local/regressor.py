@@ -43,10 +43,10 @@ class LocallyWeightedRegressor(GivenNeighbourhood, LocalRegressor):
         `fit`; it stays within about 2e-4 (one column) or 2e-3 (two) standard deviations of y of
         the exact fit. "auto" interpolates where it can, above 50,000 distinct rows.
     k : float or None, default=None
-        A ridge: each query minimises its weighted mean squared error plus ``k·‖c‖²``, over the
-        coefficients c other than the constant, with distances in units of tau or of the span's
-        radius. It keeps far queries from wild extrapolation. None is 0 with a given `tau` or
-        `span`, and otherwise 0.003.
+        A ridge, and not a count of neighbours, which `span` sets. Each query minimises its weighted
+        mean squared error plus ``k·‖c‖²``, over the coefficients c other than the constant, with
+        distances in units of tau or of the span's radius. It keeps far queries from wild
+        extrapolation. None is 0 with a given `tau` or `span`, and otherwise 0.003.
     scaling : {"std", "trimmed"} or None, default="std"
         What a given `span` divides each column by: its standard deviation, its 10% trimmed one
         (R's ``normalize=TRUE``), or nothing.

@@ -271,7 +271,7 @@ class FastGridSearchCV(_FastSearch, GridSearchCV):
     >>> from sklearn.preprocessing import StandardScaler
     >>> from sklearn_classic import FastGridSearchCV, SoftMarginSVM
     >>> model = Pipeline([("scale", StandardScaler()), ("svm", SoftMarginSVM(kernel="rbf"))])
-    >>> grid = {"svm__C": [0.01, 1], "svm__gamma": [0.1, 10]}
+    >>> grid = {"svm__C": [0.01, 1], "svm__gamma": [0.01, 0.1]}
     >>> FastGridSearchCV(model, grid).fit(*load_wine(return_X_y=True)).best_params_
     {'svm__C': 1, 'svm__gamma': 0.1}
     """

@@ -12,6 +12,9 @@ from ..arrays import Data
 from ..reporting import warn
 
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+FRAME_CURE = (
+    "skrub.tabular_pipeline(model) prepares a whole frame: see docs/frames.md in the manual."
+)
 DATE_CURE = "Turn them into numbers in a unit of your choice, such as days or Unix seconds."
 
 
@@ -58,7 +61,8 @@ def refuse_text(X: Data, frame: nw.DataFrame[Any] | None) -> None:
         except (TypeError, ValueError) as error:
             raise type(error)(
                 f"X has a value that is not a number in {label} ({error}). Encode text with "
-                "sklearn.preprocessing.OneHotEncoder, and fill in or drop missing values."
+                "sklearn.preprocessing.OneHotEncoder, and fill in or drop missing values. "
+                f"{FRAME_CURE}"
             ) from None
 
 

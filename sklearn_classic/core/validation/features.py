@@ -11,7 +11,14 @@ from sklearn.utils.validation import validate_data
 
 from ..arrays import Data, Floats, Matrix, is_lazy, row_slices
 from ..threads import WARNING_FILTERS_LOCK
-from .columns import as_frame, column_label, refuse_dates, refuse_text, warn_of_categories
+from .columns import (
+    FRAME_CURE,
+    as_frame,
+    column_label,
+    refuse_dates,
+    refuse_text,
+    warn_of_categories,
+)
 
 _FLOATS = [np.float64, np.float32]
 
@@ -138,9 +145,11 @@ def _require_finite(X: Matrix, names: Sequence[str] | None) -> Matrix:
         if not np.isfinite(block).all():
             first = np.argmin(np.isfinite(block))
             column = X.indices[first] if sparse.issparse(X) else first % X.shape[1]
-            fault = "NaN (a missing value)" if np.isnan(block.flat[first]) else "infinity"
+            is_missing = np.isnan(block.flat[first])
+            fault = "NaN (a missing value)" if is_missing else "infinity"
             raise ValueError(
                 f"X contains {fault} in {column_label(names, column)}. Drop those rows, "
                 "or fill them in, for instance with sklearn.impute.SimpleImputer."
+                + (f" {FRAME_CURE}" if is_missing else "")
             )
     return X

@@ -1,7 +1,9 @@
-"""Hints for parameter values that scikit-learn's estimators accept and ours do not."""
+"""Hints for parameters, and values of them, that scikit-learn's estimators accept and ours do not."""
 
+import functools
+import inspect
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 _NEWTON = "Our solver='newton' does that job, on dense or sparse rows and under any regularisation."
@@ -32,6 +34,36 @@ _HINTS: dict[tuple[str, Any], str] = {
         for solver in ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
     },
 }
+
+_STRENGTH = "Our strength of regularisation is k, in mean loss + k·‖w‖²."
+_STRENGTHS = "Our CV estimators take ks, the values of k in mean loss + k·‖w‖²."
+_LEARNING_RATE = "Our learning rate is eta."
+_PARAMETER_HINTS = {
+    "alpha": _STRENGTH,
+    "alphas": _STRENGTHS,
+    "Cs": _STRENGTHS,
+    "eta0": _LEARNING_RATE,
+    "learning_rate_init": _LEARNING_RATE,
+    "n_neighbors": "For the m nearest of n rows, our local models take span=m / n.",
+    "probability": "For an SVM's probabilities, wrap it in CalibratedClassifierLOO.",
+}
+_CONVERSIONS = "The manual converts scikit-learn's settings in docs/choosing.md."
+
+
+def with_parameter_hints(init: Callable[..., None]) -> Callable[..., None]:
+    """Wrap an estimator's `__init__`, so that an unknown keyword gets our name for it."""
+    known = inspect.signature(init).parameters
+
+    @functools.wraps(init)
+    def checked_init(self: Any, *args: Any, **kwargs: Any) -> None:
+        for name in kwargs:
+            if name not in known:
+                refusal = f"{type(self).__name__} has no parameter {name!r}."
+                sentences = [refusal, _PARAMETER_HINTS.get(name), _CONVERSIONS]
+                raise TypeError(" ".join(filter(None, sentences)))
+        init(self, *args, **kwargs)
+
+    return checked_init
 
 
 def hint(name: str, value: Any) -> str:
