@@ -37,13 +37,18 @@ def distance(value: float) -> str:
     return f"{value:.0e}".replace("e-0", "e-").replace("e+00", "") if value > _ROUNDING else "0"
 
 
+def _score(value: float) -> str:
+    """The data file keeps five digits."""
+    return f"{value:.4f}" if abs(value) < 10 else f"{value:.5g}"
+
+
 def _cells(trial: Record, measure: str) -> tuple[str, str, str]:
     """A trial's time, answer and memory."""
     if "failure" in trial:
         return trial["failure"], "", "–"
     answer = ""
     if "answer" in trial:
-        answer = f"{trial['answer']:.4f}" if measure in _SCORES else distance(trial["answer"])
+        answer = (_score if measure in _SCORES else distance)(trial["answer"])
     memory = f"{trial['megabytes']:,.0f}" if "megabytes" in trial else "–"
     return duration(trial["seconds"]), answer + ("" if trial["converged"] else " †"), memory
 
