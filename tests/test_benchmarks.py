@@ -54,9 +54,7 @@ def test_a_figure_changed_by_hand_is_put_right():
     page = "Before\n<!-- measured: ranges -->\n| Fit | 1 | 400× |\n<!-- end -->\nAfter"
     lines = pages.filled(page, [WIN]).splitlines()
     assert [lines[0], lines[-1]] == ["Before", "After"]
-    assert [line for line in lines if "×" in line] == [
-        "| Logistic regression | 1 | 4× | 4× | 4× |"
-    ]
+    assert [line for line in lines if "×" in line] == ["| Logistic regression | 1 | 4× | 4× | 4× |"]
 
 
 def test_a_range_has_the_losses_and_a_stopped_peer_has_no_ratio():

@@ -1,4 +1,4 @@
-"""Hints for parameters, and values of them, that scikit-learn's estimators accept and ours do not."""
+"""Hints for parameters and values that scikit-learn's estimators accept and ours do not."""
 
 import functools
 import inspect
@@ -53,6 +53,8 @@ _CONVERSIONS = "The manual converts scikit-learn's settings in docs/choosing.md.
 def with_parameter_hints(init: Callable[..., None]) -> Callable[..., None]:
     """Wrap an estimator's `__init__`, so that an unknown keyword gets our name for it."""
     known = inspect.signature(init).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
+        return init
 
     @functools.wraps(init)
     def checked_init(self: Any, *args: Any, **kwargs: Any) -> None:
