@@ -39,9 +39,9 @@ def test_released_pickles_load_and_answer_as_they_did(path):
         assert set(example["attributes"]) <= set(fitted_attributes(fresh))
 
 
-@each_file("loess.pickle")
-def test_a_released_local_regressor_still_takes_weights_as_counts(path):
-    with path.open("rb") as file:
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
+def test_an_old_local_regressor_still_takes_weights_as_counts(release):
+    with (RELEASES / release / "loess.pickle").open("rb") as file:
         assert pickle.load(file)[0]["model"].weights == "frequency"
 
 
