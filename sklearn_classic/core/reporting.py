@@ -54,6 +54,20 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         warnings.warn(message, category, stacklevel=level)
 
 
+@contextmanager
+def without_warning(start: str) -> Iterator[None]:
+    """Drop our own warnings that `start` so. Unlike a filter, this is safe among threads."""
+    outer = WARNING_HANDLER.get()
+
+    def handler(message: str, category: type[Warning]) -> None:
+        if not message.startswith(start):
+            with context_value(WARNING_HANDLER, outer):
+                warn(message, category)
+
+    with context_value(WARNING_HANDLER, handler):
+        yield
+
+
 def warn_unused(estimator: BaseEstimator, names: Iterable[str], reason: str) -> None:
     """Warn of each of `names` that is not at its default, although `reason` leaves it no effect."""
     defaults = our_defaults(type(estimator))

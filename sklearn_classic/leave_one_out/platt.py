@@ -18,7 +18,7 @@ from scipy.special import log_softmax
 
 from ..core.arrays import Floats, Indices
 from ..core.quantiles import weighted_quantile
-from ..core.threads import single_threaded_blas
+from ..core.threads import WARNING_FILTERS_LOCK, single_threaded_blas
 from ..linear.newton.loop import Point, newton
 from .counts import effective_count
 
@@ -121,7 +121,8 @@ class _CrossEntropy:
         n_classes = probabilities.shape[1]
         R = cholesky(self._hessian(probabilities))
         goal = R @ point.theta - solve_triangular(R, point.gradient, trans="T")
-        slopes, _ = nnls(R[n_classes:, n_classes:], goal[n_classes:])
+        with WARNING_FILTERS_LOCK:  # In SciPy 1.13, `nnls` swaps the warning filters too.
+            slopes, _ = nnls(R[n_classes:, n_classes:], goal[n_classes:])
         remainder = goal[:n_classes] - R[:n_classes, n_classes:] @ slopes
         intercepts = solve_triangular(R[:n_classes, :n_classes], remainder)
         step = np.concatenate([intercepts, slopes]) - point.theta

@@ -1,6 +1,5 @@
 """The linear models that choose their own k by cross-validation."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,7 @@ from ..core.arrays import Data, Floats, Indices, Matrix
 from ..core.candidates import SHARED_FITS, Fold
 from ..core.design import Design
 from ..core.estimator import Estimator, fitting
-from ..core.reporting import ProgressBar, warn
+from ..core.reporting import ProgressBar, warn, without_warning
 from ..core.threads import single_threaded_blas
 from ..core.validation.features import check_features
 from ..core.validation.labels import check_labels
@@ -183,9 +182,8 @@ class _LinearCV(CrossValidated):
         names = getattr(self, "feature_names_in_", None)
         no_test_rows = rows[:0]
         fold = Fold(rows, sample.y, sample.weights, no_test_rows, names)
-        with warnings.catch_warnings():
-            # A lasso's path is meant to start with no column.
-            warnings.filterwarnings("ignore", "Every coefficient is 0")
+        # A lasso's path is meant to start with no column.
+        with without_warning("Every coefficient is 0"):
             shared = SHARED_FITS[cls].fit_candidates(models, [fold])
             coefs = {fitted.candidate: fitted.model.coef_ for fitted in shared}
             for index in set(range(len(ks))) - set(coefs):
